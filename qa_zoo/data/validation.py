@@ -1,0 +1,32 @@
+"""What `qa-zoo validate` says about a data file."""
+
+from dataclasses import asdict
+from typing import Any
+
+from qa_zoo.data.reading import Dataset, Finding
+
+
+def report(dataset: Dataset) -> dict[str, Any]:
+    """Counts of questions, ready for JSON.
+
+    The keys are `questions`, `repaired`, `dropped`, `unanswerable` and `unlabelled`. `details`
+    maps each of the last four to a list of `{"id": ..., "reason": ...}`.
+    """
+    examples = dataset.examples
+    findings = {
+        "repaired": dataset.repaired,
+        "dropped": dataset.dropped,
+        "unanswerable": [
+            Finding(example.id, "labelled as having no answer")
+            for example in examples
+            if example.answers == ()
+        ],
+        "unlabelled": [
+            Finding(example.id, "has no label") for example in examples if example.answers is None
+        ],
+    }
+    return {
+        "questions": len(examples),
+        **{kind: len(found) for kind, found in findings.items()},
+        "details": {kind: list(map(asdict, found)) for kind, found in findings.items()},
+    }
