@@ -88,8 +88,10 @@ def _mrqa(detected: Any, accepted: list[tuple[Any, Any]], context: str) -> list[
         answer = as_record(value, "a detected answer")
         text = as_text(answer.get("text"), "answer")
         match answer.get("char_spans"):
-            case [[int(start), int(last)], *_]:
-                spanned = context[start : last + 1]  # detection ignored case
+            case [[first, _], *_]:
+                start = as_offset(first, text, context)
+                spanned = "" if start is None else context[start : start + len(text)]
+                # Answers were detected regardless of case.
                 given.append((spanned if spanned.lower() == text.lower() else text, start))
             case spans:
                 raise unexpected("char_spans", spans, "a list of [first, last] positions")

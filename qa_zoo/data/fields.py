@@ -20,6 +20,8 @@ _SPELLINGS = {name.replace("_", ""): name for name in _FIELDS} | {
 
 _WHOLE = re.compile(r"([-+]?\d{1,18})(?:[.,]0+)?")  # 27, 27.0 or 27,00
 _GROUPED = re.compile(r"\d{1,3}(?:[,.'\s]\d{3}){1,3}(?:[.,]0{1,2})?")  # 1,027 or 1 027,00
+_EXPONENT = re.compile(r"\d(?:\.\d+)?e\+?0?\d", re.IGNORECASE)  # 2.7E+01
+_NO_NUMBER = frozenset({"na", "n/a", "#n/a", "nan", "null", "none"})
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -72,14 +74,16 @@ def as_offset(value: Any, text: str, context: str) -> int | None:
     """Where `text` is said to start in `context`, or None for a missing value."""
     if type(value) is int:
         return value
-    if is_missing(value):
-        return None
     written = str(value).strip()
+    if is_missing(value) or written.lower() in _NO_NUMBER:
+        return None
     readings = []
     if whole := _WHOLE.fullmatch(written):
         readings.append(int(whole[1]))
     if _GROUPED.fullmatch(written):
         readings.append(int(re.sub(r"[.,]0{1,2}$|\D", "", written)))
+    if _EXPONENT.fullmatch(written) and float(written).is_integer():
+        readings.append(int(float(written)))
     if not readings:
         raise unexpected("answer_start", value, "a whole number")
     # "2.000" is two or two thousand: the context tells which.

@@ -25,8 +25,9 @@ def json_records(text: str) -> Iterator[Record]:
     """The questions of JSON or JSON Lines whose items are articles, paragraphs or flat rows."""
     for number, (place, item) in enumerate(_items(text), 1):
         if "paragraphs" in item:
-            for index, value in enumerate(as_list(item["paragraphs"], f"{place}.paragraphs")):
-                inner = f"{place}.paragraphs[{index}]"
+            paragraphs = _within(place, "paragraphs")
+            for index, value in enumerate(as_list(item["paragraphs"], paragraphs)):
+                inner = f"{paragraphs}[{index}]"
                 yield from _questions(inner, as_record(value, inner), item.get("title"), number)
         elif "qas" in item:
             yield from _questions(place, item, item.get("title"), None)
@@ -39,7 +40,7 @@ def _items(text: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
     values = parse_json(text)
     first_two = list(islice(values, 2))
     for line, value in chain(first_two, values):
-        place = f"line {line} " if len(first_two) > 1 else ""
+        place = f"line {line}, " if len(first_two) > 1 else ""
         if not isinstance(value, list):
             item = as_record(value, f"line {line}")
             if "data" not in item or "context" in item:
@@ -56,9 +57,14 @@ def _questions(
     place: str, paragraph: Mapping[str, Any], title: Any, article: int | None
 ) -> Iterator[Record]:
     shared = {"context": paragraph.get("context"), "title": title}
-    for index, value in enumerate(as_list(paragraph.get("qas"), f"{place}.qas")):
-        inner = f"{place}.qas[{index}]"
+    qas = _within(place, "qas")
+    for index, value in enumerate(as_list(paragraph.get("qas"), qas)):
+        inner = f"{qas}[{index}]"
         yield Record(inner, {**as_record(value, inner), **shared}, article)
+
+
+def _within(place: str, key: str) -> str:
+    return f"{place}.{key}" if place.endswith("]") else f"{place}, {key}"
 
 
 def to_squad(examples: Iterable[Example]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from collections.abc import Iterator
+import unicodedata
 from typing import NamedTuple
 
 from qa_zoo.data.examples import Gold
@@ -32,9 +32,9 @@ def locate(context: str, text: str, offset: int | None) -> Located:
     if offset is not None and offset >= 0 and context.startswith(text, offset):
         return Located(Gold(text, offset))
 
-    found = next((form for form in _forms(text.strip()) if form in context), None)
-    if found is None:
-        return Located(Gold(text, None), f"the answer {reprlib.repr(text)} is not in the context")
+    found = text.strip()
+    if found not in context:
+        return _respell(context, text, offset or 0)
     if offset is None or offset < 0:
         start = search(context, found)
         problem = f"answer_start was {offset}; the answer was found at {start}"
@@ -62,12 +62,14 @@ def _inside_word(context: str, edge: int) -> bool:
     return 0 < edge < len(context) and context[edge - 1 : edge + 1].isalnum()
 
 
-def _forms(text: str) -> Iterator[str]:
-    """The text, then the same with either kind of line end."""
-    yield text
-    if "\n" in text:
-        yield text.replace("\r\n", "\n")
-        yield re.sub("\r?\n", "\r\n", text)
+def _respell(context: str, text: str, offset: int) -> Located:
+    """The nearest stretch that differs only unseen: in white space or how accents are encoded."""
+    for form in dict.fromkeys(unicodedata.normalize(name, text) for name in ("NFC", "NFD")):
+        matches = re.finditer(r"\s+".join(map(re.escape, form.split())), context)
+        if match := min(matches, key=lambda found: abs(found.start() - offset), default=None):
+            problem = f"the context spaces or encodes the answer differently, at {match.start()}"
+            return Located(Gold(match[0], match.start()), problem)
+    return Located(Gold(text, None), f"the answer {reprlib.repr(text)} is not in the context")
 
 
 def _repair(context: str, text: str, offset: int) -> tuple[int, str]:

@@ -54,7 +54,7 @@ class Dataset:
         """One line that counts the repairs and drops, or None if there are none."""
         counts = []
         if self.repaired:
-            counts.append(f"{len(self.repaired):,} repaired (wrong answer_start)")
+            counts.append(f"{len(self.repaired):,} repaired (answer not where the label says)")
         if self.dropped:
             counts.append(
                 f"{len(self.dropped):,} dropped from training (answer not in the context)"
