@@ -1,0 +1,96 @@
+"""Text, predictions and JSON output."""
+
+import gzip
+import json
+import os
+import tracemalloc
+from pathlib import Path
+
+import pytest
+
+from qa_zoo.data import limits
+from qa_zoo.data.files import replacing
+from qa_zoo.data.reading import read_predictions, read_text, write_json
+from qa_zoo.errors import InputError
+
+
+def test_text_loses_its_bom_and_keeps_its_line_ends(tmp_path):
+    (tmp_path / "a.txt").write_bytes("\ufeffcafé\r\nb\rc\n".encode())
+    assert read_text(tmp_path / "a.txt") == "café\r\nb\rc\n"
+
+
+def test_text_that_is_not_utf8(tmp_path):
+    (tmp_path / "a.txt").write_bytes("a\ncafé".encode("latin-1"))
+    with pytest.raises(InputError, match=r"a\.txt: line 2 is not UTF-8; save"):
+        read_text(tmp_path / "a.txt")
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="pipes have no names here")
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_text_from_a_pipe(pack):
+    reading, writing = os.pipe()
+    os.write(writing, pack(b"piped"))
+    os.close(writing)
+    assert read_text(f"/dev/fd/{reading}") == "piped"
+    os.close(reading)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_file_past_the_limit_is_refused_without_being_held(tmp_path, monkeypatch, pack):
+    size = 2**23
+    (tmp_path / "big").write_bytes(pack(b"a" * size))
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", size)
+    assert len(read_text(tmp_path / "big")) == size
+
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", size - 1)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="larger than the limit"):
+            read_text(tmp_path / "big")
+        assert tracemalloc.get_traced_memory()[1] < size / 4
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("name", "unpack"), [("p.json", bytes), ("p.json.gz", gzip.decompress)])
+def test_predictions_round_trip(tmp_path, name, unpack):
+    path, predictions = tmp_path / "new" / name, {"a": "café 🌊", "b": ""}
+    write_json(path, predictions)
+    assert "café 🌊" in unpack(path.read_bytes()).decode()
+    assert read_predictions(path) == predictions
+
+
+def test_numeric_predictions_are_text(tmp_path):
+    write_json(tmp_path / "p.json", {"a": 1990, "b": 2.5})
+    assert read_predictions(tmp_path / "p.json") == {"a": "1990", "b": "2.5"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "one JSON object"),
+        ('["a"]', "one JSON object"),
+        ('{"a": "b"}\n{"c": "d"}', "one JSON object"),
+        ('{"a": null}', "prediction for 'a' is missing"),
+        ('{"data": []}', r"prediction for 'data' is \[\]"),
+    ],
+)
+def test_wrong_predictions(tmp_path, text, message):
+    (tmp_path / "p.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_predictions(tmp_path / "p.json")
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    path = tmp_path / "a.json"
+    write_json(path, ["old \udcff"])
+    with pytest.raises(KeyboardInterrupt), replacing(path) as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    assert json.loads(path.read_bytes()) == ["old \udcff"]
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_writing_over_a_folder(tmp_path):
+    with pytest.raises(InputError, match="cannot be written"):
+        write_json(tmp_path, {})

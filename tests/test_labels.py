@@ -1,0 +1,75 @@
+"""Offset repair."""
+
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from qa_zoo.data.examples import Gold
+from qa_zoo.data.labels import locate
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
+texts = st.text("ab \r\n🌊é", max_size=20)
+
+
+@pytest.mark.parametrize(
+    ("context", "text", "offset", "gold", "problem"),
+    [
+        ("oak oak", "oak", 4, Gold("oak", 4), None),
+        ("an oak", " oak", 2, Gold(" oak", 2), None),
+        ("Start the art", "art", None, Gold("art", 10), None),
+        ("Start", "art", None, Gold("art", 2), None),
+        ("ba a a", "a a", None, Gold("a a", 3), None),
+        ("US$5 or $50", "$5", None, Gold("$5", 2), None),
+        ("Start the art", "art", -1, Gold("art", 10), "was -1"),
+        ("oak and oak", "oak", 6, Gold("oak", 8), "does not point"),
+        ("oak and oak", "oak", 10**30, Gold("oak", 8), "does not point"),
+        ("an oak", " oak", 3, Gold(" oak", 2), "does not point"),
+        ("an oak or (oak)", " oak", 11, Gold("oak", 11), "does not point"),
+        ("\r\n\r\n\r\na a", "a", 5, Gold("a", 8), "without carriage returns"),
+        ("🌊🌊🌊a a", "a", 6, Gold("a", 3), "in UTF-16 units"),
+        ("🌊\r\n\r\n\r\nb", "b", 5, Gold("b", 7), "UTF-16 units without carriage returns"),
+        ("old\r\noak", "old\noak", 0, Gold("old\r\noak", 0), "differently"),
+        ("a\xa0b, a  b", "a b", 5, Gold("a  b", 5), "differently"),
+        ("a cafe\u0301", "café", None, Gold("cafe\u0301", 2), "differently"),
+        ("Oak", "oak", 0, Gold("oak", None), "not in the context"),
+    ],
+)
+def test_locate(context, text, offset, gold, problem):
+    located = locate(context, text, offset)
+    assert located.gold == gold
+    assert located.problem is None if problem is None else problem in located.problem
+
+
+@seeded
+@given(texts, texts.filter(str.strip), texts, st.none() | st.integers(-2, 70))
+def test_a_present_answer_is_always_found(before, text, after, offset):
+    context = before + text + after
+    gold, problem = locate(context, text, offset)
+    assert context.startswith(gold.text, gold.start)
+    assert gold.text.strip() == text.strip()
+    assert (problem is None) == (offset is None or gold == Gold(text, offset))
+    assert locate(context, gold.text, gold.start) == (gold, None)
+
+
+@seeded
+@given(st.text("a\r\n", max_size=20), st.text("a\r\n", max_size=5))
+def test_offsets_without_carriage_returns_are_recovered(before, after):
+    context, offset = f"{before}a{after}", len(before.replace("\r", ""))
+    assume(offset == len(before) or context[offset] != "a")
+    assert locate(context, "a", offset).gold.start == len(before)
+
+
+@seeded
+@given(st.text("aé🌊", max_size=20), st.text("aé🌊", max_size=20))
+def test_utf16_offsets_are_recovered(before, after):
+    context, offset = f"{before}a{after}", len(before.encode("utf-16-le")) // 2
+    assume(offset == len(before) or not context.startswith("a", offset))
+    assert locate(context, "a", offset).gold.start == len(before)
+
+
+@seeded
+@given(st.text("ab", max_size=20), st.text("ab", min_size=1, max_size=3), st.integers(0, 25))
+def test_otherwise_the_nearest_occurrence_wins(context, text, offset):
+    starts = [start for start in range(len(context)) if context.startswith(text, start)]
+    nearest = min(starts, key=lambda start: abs(start - offset), default=None)
+    assert locate(context, text, offset).gold == Gold(text, nearest)
