@@ -1,0 +1,42 @@
+"""Small extractive question answering models. The names here are the whole public Python API.
+
+Importing the package starts no framework; Keras is imported when a model is first needed.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qa_zoo import framework
+from qa_zoo.config import Config
+from qa_zoo.errors import InputError
+from qa_zoo.reader import Answer, Reader
+from qa_zoo.runs import Run
+
+if TYPE_CHECKING:
+    import keras
+
+__all__ = ["Answer", "Config", "InputError", "Reader", "build_model", "load_model", "train"]
+
+
+def build_model(config: Config) -> "keras.Model":
+    """An untrained model with random word vectors. docs/models.md lists its inputs and outputs."""
+    framework.start()
+    from qa_zoo.models import builder
+
+    return builder.build_model(config)
+
+
+def load_model(run_dir: str | Path, *, weights: str | None = None) -> "keras.Model":
+    """A run's model in float32. `weights` is "best" (the default, where there are any) or "final"."""
+    run = Run.open(run_dir)
+    framework.start()
+    from qa_zoo.models.weights import load
+
+    return load(run, weights)
+
+
+def train(config: Config) -> Path:
+    """Train, or resume, the run that `config` describes, and return its folder."""
+    from qa_zoo.training.session import train
+
+    return train(config)

@@ -1,0 +1,72 @@
+"""The `qa-zoo` command. Each subcommand is a module with `define(flags)` and `run(flags, paths)`."""
+
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+
+from qa_zoo.cli.flags import help_text, parse
+from qa_zoo.config import suggestion
+from qa_zoo.console import say
+from qa_zoo.errors import InputError
+
+COMMANDS = {
+    "predict": "Answer questions about your own text.",
+    "train": "Train a model, resume a run or fine-tune one.",
+    "evaluate": "Score a run, or a predictions file, as the official SQuAD scripts do.",
+    "export": "Write a run as a SavedModel.",
+    "compare": "Print the results table of some runs.",
+    "validate": "Check a data file, and write it back as clean SQuAD JSON.",
+    "models": "List the presets.",
+    "demo": "Train, evaluate, export and compare two small models on a built-in sample.",
+}
+_HELP = {"--help", "-h", "-help", "--helpfull", "--helpshort"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except InputError as error:
+        say(f"error: {error}")
+        return 2
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        return 130
+    except BrokenPipeError:  # as under `| head`; Python would flush, and fail, again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return 0
+
+
+def dispatch(argv: list[str]) -> None:
+    name, *arguments = argv or ["--help"]
+    if name in _HELP or name == "help":
+        print("usage: qa-zoo COMMAND [--flag=value ...]\n")
+        print(*(f"  {command:10}{summary}" for command, summary in COMMANDS.items()), sep="\n")
+        print("\n`qa-zoo COMMAND --help` lists a command's flags.")
+    elif name == "--version":
+        print(metadata.version("qa-zoo"))
+    elif name not in COMMANDS:
+        raise InputError(f"there is no command {name!r}{suggestion(name, COMMANDS)}")
+    else:
+        command = importlib.import_module(f"qa_zoo.cli.{name}")
+        paths_name = getattr(command, "PATHS", "")
+        if _HELP & set(arguments):
+            print(f"usage: qa-zoo {name} [--flag=value ...] {paths_name}".rstrip())
+            print(f"\n{COMMANDS[name]}\n\n{help_text(command.define)}".rstrip())
+            return
+        values, paths = parse(command.define, arguments)
+        if paths_name:
+            command.run(values, paths)
+        elif paths:
+            raise InputError(
+                f"unexpected argument {paths[0]!r}; write flags as --name=value, --name or --noname"
+            )
+        else:
+            command.run(values)

@@ -1,0 +1,49 @@
+from pathlib import Path
+
+from absl import flags
+
+from qa_zoo import framework
+from qa_zoo.cli import flags as shared
+from qa_zoo.console import say
+from qa_zoo.errors import InputError
+from qa_zoo.export.destination import new_folder
+from qa_zoo.reader import check_options
+from qa_zoo.runs import Run
+
+
+def define(values: shared.Flags) -> None:
+    flags.DEFINE_string("output_dir", None, "A new or empty folder for the export.", values)
+    flags.DEFINE_enum(
+        "format",
+        "saved_model",
+        ["saved_model", "compact"],
+        "A SavedModel, or a small run folder with rounded weights and no checkpoint.",
+        values,
+    )
+    shared.define_reader(values)
+
+
+def run(values: shared.Flags) -> None:
+    shared.require(values, "output_dir")
+    check_options(values.no_answer_threshold)
+    source = Run.open(values.run_dir)
+    if values.max_answer_tokens:
+        config = source.config.replace(max_answer_tokens=values.max_answer_tokens)
+        source = Run(source.path, config, source.data)
+    with new_folder(Path(values.output_dir).expanduser()) as folder:
+        if values.format == "compact":
+            from qa_zoo.export.compact import write_compact
+
+            write_compact(source, values.weights, folder)
+        elif framework.start() != "tensorflow":
+            raise InputError("a SavedModel needs the TensorFlow back end; unset KERAS_BACKEND")
+        else:
+            from qa_zoo.export.saved_model import write_saved_model
+
+            write_saved_model(source, values.weights, folder, values.no_answer_threshold)
+            if source.config.tokenizer != "regexp":
+                say(
+                    "The Treebank tokenizer cannot run inside a graph, so this export has only "
+                    "the token-level signature, `logits`."
+                )
+    print(values.output_dir)

@@ -1,0 +1,68 @@
+"""Word-piece vectors from the input table of a Hugging Face encoder, read without PyTorch."""
+
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from qa_zoo.data.files import naming, parse_json, read_text
+from qa_zoo.data.vocabulary import Vocabulary
+from qa_zoo.errors import InputError
+
+_FILES = ("vocab.txt", "tokenizer_config.json", "model.safetensors")
+_TABLE = "word_embeddings.weight"
+
+
+def names_encoder(source: str) -> bool:
+    return source.startswith("hf:") or Path(source).expanduser().is_dir()
+
+
+def read_pieces(source: str, dimensions: int) -> tuple[Vocabulary, np.ndarray]:
+    """The pieces of `hf:MODEL_ID` or a folder, and their centred vectors, reduced by PCA."""
+    vocabulary_file, settings_file, weights_file = _locate(source.removeprefix("hf:"))
+    pieces = read_text(vocabulary_file).replace("\r\n", "\n").removesuffix("\n").split("\n")
+    text = read_text(settings_file)
+    with naming(settings_file):
+        _, settings = next(parse_json(text), (0, None))
+        if not isinstance(settings, dict):
+            raise InputError("expected a JSON object")
+    table = _read_table(weights_file)
+    if len(table) < len(pieces):
+        raise InputError(f"{source}: {len(pieces):,} pieces but only {len(table):,} vectors")
+
+    rows = {p: row for row, p in enumerate(pieces) if not (p.startswith("[") and p.endswith("]"))}
+    table = table[list(rows.values())].astype(np.float64)
+    table -= table.mean(axis=0)
+    if dimensions < table.shape[1]:
+        axes = np.linalg.eigh(table.T @ table).eigenvectors[:, ::-1][:, :dimensions]
+        table = table @ (axes * np.sign(axes.sum(axis=0)))  # an axis's sign is otherwise arbitrary
+    kind = "folded_pieces" if settings.get("do_lower_case", True) else "cased_pieces"
+    return Vocabulary(list(rows), kind), table.astype(np.float32)
+
+
+def _locate(name: str) -> list[Path]:
+    if (folder := Path(name).expanduser()).is_dir():
+        return [folder / file for file in _FILES]
+    try:
+        from huggingface_hub import errors, hf_hub_download
+    except ImportError:
+        raise InputError("hf: vectors need the hf extra: pip install huggingface-hub") from None
+    try:
+        return [Path(hf_hub_download(name, file)) for file in _FILES]
+    except (OSError, ValueError, errors.EntryNotFoundError) as error:
+        raise InputError(
+            f"hf:{name}: cannot fetch {', '.join(_FILES)} ({type(error).__name__}); "
+            "--word_vectors also takes a local folder that holds them"
+        ) from None
+
+
+def _read_table(path: Path) -> np.ndarray:
+    with naming(path):
+        try:
+            with safe_open(path, framework="numpy") as file:
+                for name in file.keys():  # noqa: SIM118 (not a dict)
+                    if name.endswith(_TABLE):
+                        return file.get_tensor(name)
+        except (SafetensorError, TypeError) as error:
+            raise InputError(f"is not a readable safetensors file ({error})") from None
+        raise InputError(f"has no {_TABLE}; expected a BERT-like encoder")

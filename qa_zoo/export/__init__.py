@@ -1,0 +1,1 @@
+"""Writing a run out for use elsewhere."""

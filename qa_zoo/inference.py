@@ -1,0 +1,106 @@
+"""Text to logits: the one path under the Reader, evaluate.py and the dev scores in training."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from qa_zoo import framework
+from qa_zoo.config import Config
+from qa_zoo.data.features import Batch, Corpus
+from qa_zoo.data.vocabulary import Vocabulary
+from qa_zoo.data.windows import Window, windows
+from qa_zoo.runs import Run
+
+Engine = Callable[[Batch], tuple[np.ndarray, np.ndarray]]
+
+BATCH_TOKENS = 8192  # context tokens in one call of the engine
+_CHUNK_CHARACTERS = 4_000_000  # text that is tokenized and sorted by length together
+
+
+@dataclass(frozen=True)
+class Logits:
+    """A passage's token `spans` (n, 2) in characters, and each token's `start` and `end` logit.
+
+    There are no tokens if the passage or the question has nothing visible in it.
+    """
+
+    spans: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+    def characters(self, first: int, last: int) -> tuple[int, int]:
+        return int(self.spans[first, 0]), int(self.spans[last, 1])
+
+
+class _Job(NamedTuple):
+    question: np.ndarray
+    context: np.ndarray
+    window: Window
+    result: Logits
+
+
+@dataclass(frozen=True)
+class Inference:
+    config: Config
+    vocabulary: Vocabulary
+    engine: Engine
+
+    @classmethod
+    def load(cls, run_dir: str | Path | None, weights: str | None = None) -> "Inference":
+        run = Run.open(run_dir)
+        vocabulary = run.vocabulary()
+        framework.start()
+        from qa_zoo.engine import keras_engine
+        from qa_zoo.models.weights import load
+
+        return cls(run.config, vocabulary, keras_engine(load(run, weights)))
+
+    def logits(self, pairs: Iterable[tuple[str, str]], truncate: bool = False) -> Iterator[Logits]:
+        """The logits for each (question, context), in order.
+
+        A long context is read in windows, or cut to the first of them if `truncate`.
+        """
+        chunk: list[tuple[str, str]] = []
+        size = 0
+        for pair in pairs:
+            chunk.append(pair)
+            size += sum(map(len, pair))
+            if size >= _CHUNK_CHARACTERS:
+                yield from self._read(chunk, truncate)
+                chunk, size = [], 0
+        yield from self._read(chunk, truncate)
+
+    def _read(self, pairs: Sequence[tuple[str, str]], truncate: bool) -> list[Logits]:
+        config = self.config
+        corpus = Corpus(itertools.chain.from_iterable(pairs), config, self.vocabulary)
+        results, jobs = [], []
+        for question_text, context_text in pairs:
+            question = corpus[question_text].forms[: config.question_length]
+            context = corpus[context_text]
+            tokens = len(context.forms) if len(question) else 0
+            if truncate:
+                tokens = min(tokens, config.context_length)
+            result = Logits(context.spans[:tokens], *np.empty((2, tokens), np.float32))
+            results.append(result)
+            for window in windows(tokens, config.context_length) if tokens else []:
+                forms = context.forms[window.start : window.end]
+                jobs.append(_Job(question, forms, window, result))
+
+        jobs.sort(key=lambda job: -len(job.context))
+        done = 0
+        while done < len(jobs):
+            batch = jobs[done : done + max(1, BATCH_TOKENS // max(len(jobs[done].context), 32))]
+            done += len(batch)
+            starts, ends = self.engine(
+                corpus.inputs("context", [job.context for job in batch])
+                | corpus.inputs("question", [job.question for job in batch])
+            )
+            for (_, _, window, result), start, end in zip(batch, starts, ends, strict=True):
+                kept = slice(window.keep_start - window.start, window.keep_end - window.start)
+                result.start[window.keep_start : window.keep_end] = start[kept]
+                result.end[window.keep_start : window.keep_end] = end[kept]
+        return results

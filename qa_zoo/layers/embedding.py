@@ -1,0 +1,193 @@
+"""Layers over ids and characters: what the encoder is told about each token."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from qa_zoo.data.text import DIGIT, LETTER, character_class, fold_character
+from qa_zoo.data.vocabulary import PADDING
+from qa_zoo.layers.base import Linear, Shape, Tensor, attend, dot_scores, serializable
+
+_TABLED = 0x2000  # code points with an entry in the character tables: Latin to Greek Extended
+_KINDS = 5  # padding, capital, small letter, digit, anything else
+
+
+@serializable
+class TokenMask(keras.layers.Layer):
+    """Word ids (B, N) or piece ids (B, N, pieces) to a mask (B, N) of the real tokens."""
+
+    def call(self, ids: Tensor) -> Tensor:
+        return ops.not_equal(ids if len(ids.shape) == 2 else ids[:, :, 0], PADDING)
+
+
+@serializable
+class WordEmbedding(keras.layers.Layer):
+    """Word ids (B, N) to vectors (B, N, size).
+
+    Piece ids (B, N, pieces) give the mean of a word's pieces, scaled to `PIECE_NORM`.
+    """
+
+    PIECE_NORM = 8.0
+
+    def __init__(self, vocabulary_size: int, size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.vocabulary_size = vocabulary_size
+        self.size = size
+
+    def build(self, ids_shape: Shape) -> None:
+        self.table = self.add_weight(
+            (self.vocabulary_size, self.size),
+            keras.initializers.RandomUniform(-0.5, 0.5),
+            autocast=False,  # cast the rows that are read, not the table
+            name="table",
+        )
+
+    def call(self, ids: Tensor) -> Tensor:
+        if len(ids.shape) == 2:
+            return ops.cast(ops.take(self.table, ids, axis=0), self.compute_dtype)
+        real = ops.cast(ops.not_equal(ids, PADDING), "float32")
+        total = ops.matmul(ops.expand_dims(real, 2), ops.take(self.table, ids, axis=0))
+        total = ops.squeeze(total, 2)
+        scale = self.PIECE_NORM * ops.rsqrt(ops.sum(total * total, -1, keepdims=True) + 1e-12)
+        return ops.cast(total * scale, self.compute_dtype)
+
+    def compute_output_shape(self, ids_shape: Shape) -> Shape:
+        return (*ids_shape[:2], self.size)
+
+
+def _look_up(table: np.ndarray, characters: Tensor, beyond: Tensor) -> Tensor:
+    found = ops.take(table, ops.minimum(characters, _TABLED - 1))
+    return ops.where(characters < _TABLED, found, beyond)
+
+
+@serializable
+class MatchFeatures(keras.layers.Layer):
+    """Four numbers for each token of one side, from both sides' characters (B, N, characters).
+
+    Whether the token occurs on the other side as written, ignoring case and accents, and by its
+    first five letters; and one over its count on its own side. After Chen et al. (2017), DrQA.
+    """
+
+    def build(self, characters_shape: Shape) -> None:
+        folded = [fold_character(chr(code)) or chr(code) for code in range(_TABLED)]
+        self._folded = np.array([ord(text[0]) for text in folded], dtype=np.int32)
+        # Tokens compare by a weighted sum of their code points, which stays within int32.
+        multipliers = [pow(20_011, i + 2, 32_749) for i in range(characters_shape[-1])]
+        self._multipliers = np.array(multipliers, dtype=np.int32)
+
+    def _keys(self, characters: Tensor) -> list[Tensor]:
+        written = ops.mod(characters, 4093) * self._multipliers
+        folded = ops.mod(_look_up(self._folded, characters, characters), 4093) * self._multipliers
+        return [ops.sum(terms, axis=-1) for terms in (written, folded, folded[:, :, :5])]
+
+    def call(self, characters: Tensor, other: Tensor) -> Tensor:
+        def count(keys: Tensor, among: Tensor) -> Tensor:
+            same = ops.equal(ops.expand_dims(keys, 2), ops.expand_dims(among, 1))
+            return ops.sum(ops.cast(same, "float32"), axis=-1)
+
+        keys, other_keys = self._keys(characters), self._keys(other)
+        found = [ops.minimum(count(a, b), 1.0) for a, b in zip(keys, other_keys, strict=True)]
+        features = ops.stack([*found, 1 / count(keys[1], keys[1])], axis=-1)
+        return ops.cast(features, self.compute_dtype)
+
+    def compute_output_shape(self, characters_shape: Shape) -> Shape:
+        return (*characters_shape[:2], 4)
+
+
+@serializable
+class WordShape(keras.layers.Layer):
+    """Characters (B, N, characters) to a vector (B, N, size) for the token's shape.
+
+    A shape is the kinds of the first two characters and the length up to five, which tells
+    `Paris`, `NATO`, `1990`, `42` and `the` apart.
+    """
+
+    _LENGTHS = 6
+
+    def __init__(self, size: int = 12, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.size = size
+
+    def build(self, characters_shape: Shape) -> None:
+        def kind(character: str) -> int:
+            letter = 1 if character.isupper() else 2
+            return {LETTER: letter, DIGIT: 3}.get(character_class(character), 4)
+
+        self._kinds = np.array([0, *(kind(chr(code)) for code in range(1, _TABLED))], np.int32)
+        self.table = self.add_weight(
+            (_KINDS * _KINDS * self._LENGTHS, self.size),
+            keras.initializers.RandomNormal(stddev=0.5),
+            autocast=False,
+            name="table",
+        )
+
+    def call(self, characters: Tensor) -> Tensor:
+        kinds = _look_up(self._kinds, characters[:, :, :2], _KINDS - 1)
+        length = ops.sum(ops.minimum(characters[:, :, : self._LENGTHS - 1], 1), axis=-1)
+        shape = (kinds[:, :, 0] * _KINDS + kinds[:, :, 1]) * self._LENGTHS + length
+        return ops.cast(ops.take(self.table, shape, axis=0), self.compute_dtype)
+
+    def compute_output_shape(self, characters_shape: Shape) -> Shape:
+        return (*characters_shape[:2], self.size)
+
+
+@serializable
+class CharacterCNN(keras.layers.Layer):
+    """Characters (B, N, characters) to (B, N, filters): convolve, then take the maximum.
+
+    As in Seo et al. (2017). Characters past Latin Extended-A share one vector.
+    """
+
+    _ALPHABET, _SIZE, _WIDTH = 384, 16, 5
+
+    def __init__(self, filters: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.filters = filters
+
+    def build(self, characters_shape: Shape) -> None:
+        self.table = self.add_weight(
+            (self._ALPHABET, self._SIZE),
+            keras.initializers.RandomNormal(stddev=0.3),
+            autocast=False,
+            name="table",
+        )
+        self.kernel = self.add_weight((self._WIDTH, self._SIZE, self.filters), name="kernel")
+        self.bias = self.add_weight((self.filters,), "zeros", name="bias")
+
+    def call(self, characters: Tensor) -> Tensor:
+        batch, length, width = ops.shape(characters)
+        ids = ops.reshape(ops.minimum(characters, self._ALPHABET - 1), (-1, width))
+        vectors = ops.cast(ops.take(self.table, ids, axis=0), self.compute_dtype)
+        strongest = ops.max(ops.conv(vectors, self.kernel), axis=1)
+        return ops.reshape(ops.relu(strongest + self.bias), (batch, length, self.filters))
+
+    def compute_output_shape(self, characters_shape: Shape) -> Shape:
+        return (*characters_shape[:2], self.filters)
+
+
+@serializable
+class AlignedEmbedding(keras.layers.Layer):
+    """For each token of either side, the other side's word vectors averaged by attention.
+
+    The score of a pair is ReLU(W c) . ReLU(W q), as in Chen et al. (2017). Returns the
+    context's (B, T, D) and the question's (B, Q, D).
+    """
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = units
+        self.projection = Linear(units, "relu", name="projection", dtype=self.dtype_policy)
+
+    def build(self, context_shape: Shape) -> None:
+        self.projection.build(context_shape)
+
+    def call(
+        self, context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        scores = dot_scores(self.projection(context), self.projection(question))  # (B, T, Q)
+        return (
+            attend(scores, question, question_mask),
+            attend(ops.swapaxes(scores, 1, 2), context, context_mask),
+        )

@@ -1,0 +1,52 @@
+"""The one bidirectional RNN that every model uses."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from qa_zoo.layers.base import Shape, Tensor, serializable
+
+
+@serializable
+class BidirectionalRNN(keras.layers.Layer):
+    """(B, N, D) and its mask to (B, N, 2 * units), which is zero at padding.
+
+    The weights are those of `keras.layers.Bidirectional` around an LSTM or GRU, so any
+    `implementation` opens any checkpoint. "stock" calls that layer, which uses cuDNN on a
+    TensorFlow GPU. "tuned" computes the same with only the recurrent product inside the time loop.
+    "auto" is "stock" on a TensorFlow GPU and "tuned" elsewhere.
+    """
+
+    def __init__(
+        self, units: int, cell: str = "lstm", implementation: str = "auto", **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.units = units
+        self.cell = cell
+        self.implementation = implementation
+        kind = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU}[cell]
+        rnn = kind(units, return_sequences=True, name=cell, dtype=self.dtype_policy)
+        self.stock = keras.layers.Bidirectional(rnn, name="stock", dtype=self.dtype_policy)
+
+    def build(self, sequence_shape: Shape) -> None:
+        self.stock.build(sequence_shape)
+
+    def call(self, sequence: Tensor, sequence_mask: Tensor) -> Tensor:
+        if keras.backend.backend() == "jax":
+            from qa_zoo.layers.recurrence_jax import PREFER_STOCK, bidirectional
+        else:
+            from qa_zoo.layers.recurrence_tf import PREFER_STOCK, bidirectional
+
+        if self.implementation == "stock" or (self.implementation == "auto" and PREFER_STOCK):
+            outputs = self.stock(sequence, mask=sequence_mask)
+            return outputs * ops.cast(ops.expand_dims(sequence_mask, -1), outputs.dtype)
+        cells = (self.stock.forward_layer.cell, self.stock.backward_layer.cell)
+        weights = [
+            [ops.convert_to_tensor(w) for w in (cell.kernel, cell.recurrent_kernel, cell.bias)]
+            for cell in cells
+        ]
+        return bidirectional(self.cell, sequence, sequence_mask, weights)
+
+    def compute_output_shape(self, sequence_shape: Shape) -> Shape:
+        return (*sequence_shape[:2], 2 * self.units)

@@ -1,0 +1,1 @@
+"""Functional-API builders: `builder` assembles the stages that the other files define."""

@@ -1,0 +1,43 @@
+"""The stages of Dong and Li's models, in the order of the paper's section 3."""
+
+from qa_zoo import layers
+from qa_zoo.config import Config
+from qa_zoo.layers.base import Tensor
+from qa_zoo.models.stages import Reading, concatenate, output_dropout, rnn
+
+
+def basic_attention(config: Config, x: Reading) -> Reading:
+    """The baseline that the paper starts from."""
+    blended = layers.BasicAttention(name="attention")(x.context, x.question, x.question_mask)
+    return x._replace(context=output_dropout(config, "attention")(blended))  # (B, T, 4h)
+
+
+def coattention(config: Config, x: Reading) -> Reading:
+    """Section 3.2: u = BiRNN([s; a])."""
+    attention = layers.Coattention(name="attention")
+    attended = attention(x.context, x.question, x.context_mask, x.question_mask)  # (B, T, 4h)
+    attended = output_dropout(config, "attention")(attended)
+    return x._replace(context=rnn(config, "fusion")(attended, x.context_mask))  # (B, T, 2h)
+
+
+def matching_self_attention(config: Config, x: Reading) -> Reading:
+    """Section 3.3: u = BiRNN(a). The paper doesn't size W1 and W2; they have h rows here."""
+    attention = layers.MatchingSelfAttention(config.hidden_size, name="self_attention")
+    attended = output_dropout(config, "self_attention")(attention(x.context, x.context_mask))
+    return x._replace(context=rnn(config, "matching")(attended, x.context_mask))  # (B, T, 2h)
+
+
+def dense_output(config: Config, x: Reading) -> tuple[Tensor, Tensor]:
+    """Section 3.4, and Clary's equations 20 to 24: a ReLU layer under two linear heads."""
+    features = concatenate([*x.skip, x.context], "output_features")
+    hidden = layers.Linear(config.hidden_size, "relu", name="output_hidden")(features)  # (B, T, h)
+    start = layers.TokenLogits(name="start")([hidden], x.context_mask)
+    end = layers.TokenLogits(name="end")([hidden], x.context_mask)
+    return start, end
+
+
+def pointer_output(config: Config, x: Reading) -> tuple[Tensor, Tensor]:
+    """Section 3.5."""
+    features = concatenate([*x.skip, x.context], "output_features")
+    pointer = layers.PointerNetwork(config.hidden_size, name="pointer")
+    return pointer(features, x.question, x.context_mask, x.question_mask)

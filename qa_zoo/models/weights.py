@@ -1,0 +1,43 @@
+"""Moving weights between a Keras model and named arrays."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from qa_zoo.errors import InputError
+from qa_zoo.models.builder import build_model
+from qa_zoo.runs import Run
+from qa_zoo.tensors import Arrays
+
+
+def by_name(variables: Iterable[keras.Variable]) -> dict[str, keras.Variable]:
+    named: dict[str, keras.Variable] = {}
+    for variable in variables:
+        if named.setdefault(variable.path, variable) is not variable:
+            raise ValueError(f"two variables are called {variable.path}; name their layers apart")
+    return named
+
+
+def values(variables: dict[str, keras.Variable]) -> Arrays:
+    return {name: np.array(variable.numpy()) for name, variable in variables.items()}
+
+
+def assign(variables: dict[str, keras.Variable], arrays: Arrays, source: str | Path) -> None:
+    """Set every variable. Anything missing, left over or of another shape is an error."""
+    for name in sorted(variables.keys() ^ arrays.keys()):
+        cause = "is missing" if name in variables else "is not part of the model"
+        raise InputError(f"{source} does not fit its config: {name} {cause}")
+    for name, variable in variables.items():
+        if arrays[name].shape != tuple(variable.shape):
+            raise InputError(f"{source} does not fit its config: {name} has another shape")
+        variable.assign(arrays[name].astype(variable.dtype, copy=False))
+
+
+def load(run: Run, which: str | None = None, recurrence: str = "auto") -> keras.Model:
+    """A run's model in float32."""
+    arrays = run.weights(which)
+    model = build_model(run.config.replace(precision="float32", recurrence=recurrence))
+    assign(by_name(model.weights), arrays, run.path)
+    return model

@@ -1,0 +1,161 @@
+"""The run folder: its files and its format version. docs/formats.md describes them."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qa_zoo.config import Config
+from qa_zoo.data.files import naming, parse_json, read_text
+from qa_zoo.data.vocabulary import Vocabulary
+from qa_zoo.errors import InputError
+from qa_zoo.tensors import Arrays, read_arrays, write_arrays, write_bytes
+
+FORMAT_VERSION = 1
+PRETRAINED = "pretrained"
+
+RUN_FILE = "run.json"
+VOCABULARY_FILE = "vocabulary.json"
+VECTORS_FILE = "vectors.safetensors"
+PROGRESS_FILE = "progress.json"
+CHECKPOINT_FILE = "checkpoint.safetensors"
+TABLE = "embedding/table"  # the word vectors' name among a model's weights
+
+
+@dataclass(frozen=True)
+class DevScore:
+    """One point of the learning curve. `loss` is the mean since the point before."""
+
+    step: int
+    seconds: float
+    loss: float | None
+    exact_match: float
+    f1: float
+
+
+@dataclass
+class Progress:
+    """How far a run has come. `seconds` is wall time in the loop, dev scores included."""
+
+    step: int = 0
+    examples: int = 0
+    seconds: float = 0.0
+    finished: bool = False
+    parameters: int = 0
+    hardware: list[str] = field(default_factory=list)
+    curve: list[DevScore] = field(default_factory=list)
+    loss_sum: float = 0.0
+    loss_steps: int = 0
+    loss_scale: float = 2.0**15
+
+    @property
+    def best(self) -> DevScore | None:
+        return max(self.curve, key=lambda point: point.f1, default=None)
+
+    def to_json(self) -> str:
+        return json.dumps(dataclasses.asdict(self), indent=1)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Progress":
+        values = _object(text)
+        try:
+            return cls(**values | {"curve": [DevScore(**point) for point in values["curve"]]})
+        except (KeyError, TypeError) as error:
+            raise InputError(f"is damaged ({error})") from None
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder. `data` has a checksum of the examples of each split."""
+
+    path: Path
+    config: Config
+    data: Mapping[str, str]
+
+    @classmethod
+    def open(cls, run_dir: str | Path | None) -> "Run":
+        """None and "pretrained" name the reader that comes with the package."""
+        path = (
+            _pretrained()
+            if run_dir is None or run_dir == PRETRAINED
+            else Path(run_dir).expanduser()
+        )
+        if not (path / RUN_FILE).is_file():
+            cause = f"it has no {RUN_FILE}" if path.exists() else "no such folder"
+            raise InputError(f"{path} is not a run folder: {cause}")
+        text = read_text(path / RUN_FILE)
+        with naming(path / RUN_FILE):
+            values = _object(text)
+            if (version := values.get("format_version")) != FORMAT_VERSION:
+                raise InputError(
+                    f"has format version {version}, and this qa_zoo reads version {FORMAT_VERSION}"
+                )
+            if not all(isinstance(values.get(key), dict) for key in ("config", "data")):
+                raise InputError("is damaged: expected config and data")
+            return cls(path, Config(**values["config"]), values["data"])
+
+    def write_settings(self) -> None:
+        config = dataclasses.asdict(self.config)
+        values = {"format_version": FORMAT_VERSION, "config": config, "data": self.data}
+        write_bytes(self.path / RUN_FILE, json.dumps(values, indent=1).encode())
+
+    def vocabulary(self) -> Vocabulary:
+        text = read_text(self.path / VOCABULARY_FILE)
+        with naming(self.path / VOCABULARY_FILE):
+            values = _object(text)
+            vocabulary = Vocabulary(values.get("entries", []), values.get("kind", "words"))
+            if len(vocabulary) != self.config.vocabulary_size:
+                raise InputError(f"does not have the size that {RUN_FILE} states")
+            return vocabulary
+
+    def write_vocabulary(self, vocabulary: Vocabulary) -> None:
+        values = {"kind": vocabulary.kind, "entries": vocabulary.entries}
+        write_bytes(self.path / VOCABULARY_FILE, json.dumps(values).encode())
+
+    def vectors(self) -> Arrays:
+        """The frozen table by its name; nothing for learned vectors, which are among the weights."""
+        if self.config.word_vectors == "none":
+            return {}
+        return read_arrays(self.path / VECTORS_FILE)[0]
+
+    def write_vectors(self, table: np.ndarray) -> None:
+        write_arrays(self.path / VECTORS_FILE, {TABLE: table})
+
+    def weights_file(self, which: str | None = None) -> Path:
+        """By default the best weights, or the final ones of a run without dev scores."""
+        if which is None:
+            which = "best" if self.weights_file("best").exists() else "final"
+        if which not in ("best", "final"):
+            raise InputError(f"weights must be best or final, not {which!r}")
+        return self.path / f"weights-{which}.safetensors"
+
+    def weights(self, which: str | None = None) -> Arrays:
+        """The trained weights and the frozen table."""
+        if not (path := self.weights_file(which)).exists():
+            raise InputError(f"{self.path} has no {which or 'trained'} weights")
+        return read_arrays(path)[0] | self.vectors()
+
+    def progress(self) -> Progress:
+        if not (path := self.path / PROGRESS_FILE).exists():
+            return Progress()
+        text = read_text(path)
+        with naming(path):
+            return Progress.from_json(text)
+
+
+def _object(text: str) -> dict[str, Any]:
+    _, value = next(parse_json(text), (0, None))
+    if not isinstance(value, dict):
+        raise InputError("is damaged: expected a JSON object")
+    return value
+
+
+def _pretrained() -> Path:
+    """Inside the package when installed from a wheel, and under checkpoints/ in a checkout."""
+    package = Path(__file__).parent
+    installed = package / PRETRAINED
+    return installed if installed.exists() else package.parent / "checkpoints" / PRETRAINED

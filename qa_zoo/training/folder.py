@@ -1,0 +1,100 @@
+"""Claiming a run folder for training, without overwriting anything that isn't this run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import filelock
+import numpy as np
+
+from qa_zoo.config import SETTINGS, Config, settings_in
+from qa_zoo.data.vocabulary import Vocabulary
+from qa_zoo.errors import InputError
+from qa_zoo.runs import RUN_FILE, TABLE, VECTORS_FILE, VOCABULARY_FILE, Run
+
+_LOCK_FILE = ".lock"
+_UNFINISHED = ".*.partial"  # what a write leaves behind when the process is killed
+
+
+def check(run: Run) -> None:
+    """Refuse a folder that holds anything but an earlier part of this run."""
+    if not (run.path / RUN_FILE).exists():
+        if run.path.exists() and not run.path.is_dir():
+            raise InputError(f"{run.path} is a file; --run_dir must be a folder")
+        if any(p.name != _LOCK_FILE and not p.match(_UNFINISHED) for p in run.path.glob("*")):
+            raise InputError(f"{run.path} is not empty and not a run; choose another --run_dir")
+        return
+    stored = Run.open(run.path)
+    changes = _changed_settings(stored.config, run.config)
+    changes += [
+        f"the content of {n} differs" for n in run.data if stored.data.get(n) != run.data[n]
+    ]
+    if changes:
+        raise _another_run(
+            run, "; ".join(changes[:1] if "model" in changes[0].split() else changes)
+        )
+
+
+def _changed_settings(old: Config, new: Config) -> list[str]:
+    free = {*settings_in("session"), *settings_in("derived"), *settings_in("budget")}
+    if "none" not in (old.word_vectors, new.word_vectors):
+        free |= {"word_vectors", "embedding_size"}  # the tables themselves are compared
+    changed = [name for name in SETTINGS if name not in free and _differs(old, new, name)]
+    changed += _shrunk_budget(old, new)
+    return [f"{name} was {getattr(old, name)} and is now {getattr(new, name)}" for name in changed]
+
+
+def _differs(old: Config, new: Config, name: str) -> bool:
+    return bool(getattr(old, name) != getattr(new, name))
+
+
+def _shrunk_budget(old: Config, new: Config) -> list[str]:
+    """Limits that were lowered; 0 is no limit. The loop compares steps with epochs."""
+    return [n for n in settings_in("budget") if 0 < getattr(new, n) < getattr(old, n)]
+
+
+def _another_run(run: Run, cause: str) -> InputError:
+    return InputError(
+        f"{run.path} holds another run: {cause}. "
+        "Repeat its settings to resume it, or choose another --run_dir"
+    )
+
+
+@contextmanager
+def claim(run: Run, vocabulary: Vocabulary, table: np.ndarray | None) -> Iterator[None]:
+    """Lock the folder, check it, and write whatever of the run's fixed files it lacks."""
+    lock = filelock.FileLock(run.path / _LOCK_FILE, blocking=False)
+    try:
+        run.path.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"{run.path} is in use by another training process") from None
+    except OSError as error:
+        raise InputError(f"{run.path}: cannot be written ({error.strerror or error})") from None
+    try:
+        check(run)
+        if not (run.path / RUN_FILE).exists():
+            run.write_settings()
+        for leftover in run.path.glob(_UNFINISHED):
+            leftover.unlink()
+        _settle_vectors(run, vocabulary, table)
+        yield
+    finally:
+        lock.release()
+
+
+def _settle_vectors(run: Run, vocabulary: Vocabulary, table: np.ndarray | None) -> None:
+    if not (run.path / VOCABULARY_FILE).exists():
+        if table is not None:
+            run.write_vectors(table)
+        run.write_vocabulary(vocabulary)
+        return
+    stored = Run.open(run.path)
+    same = stored.vocabulary().entries == vocabulary.entries
+    if same and table is not None and (run.path / VECTORS_FILE).exists():
+        old = stored.vectors()[TABLE]
+        # Another machine's linear algebra rounds a PCA differently.
+        same = np.array_equal(old, table) or (
+            old.shape == table.shape and np.allclose(old, table, atol=1e-4)
+        )
+    if not same:
+        raise _another_run(run, "its word_vectors or embedding_size differ")

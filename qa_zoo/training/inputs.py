@@ -1,0 +1,85 @@
+"""What a run starts from: its vocabulary and vectors, or the run that it fine-tunes."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from qa_zoo.config import Config, given_settings, settings_in
+from qa_zoo.data.examples import Example
+from qa_zoo.data.pieces import names_encoder, read_pieces
+from qa_zoo.data.text import lower, token_spans
+from qa_zoo.data.vectors import read_vectors
+from qa_zoo.data.vocabulary import Vocabulary
+from qa_zoo.errors import InputError
+from qa_zoo.runs import Run
+
+_MOST_LEARNED_WORDS = 50_000
+_INHERITED = (
+    "context_length",
+    "question_length",
+    "dropout",
+    "dropout_sites",
+    "variational_dropout",
+)
+_FINE_TUNING: dict[str, Any] = {
+    "batch_size": 16,
+    "optimizer": "adam",
+    "learning_rate": 0.001,
+    "schedule": "cosine",
+    "warmup": 0.1,
+    "distractors": 1.0,
+    "short_epochs": 0,
+    "average_decay": 0.0,
+}
+_FINE_TUNING_EPOCHS = 4
+
+
+def word_vectors(config: Config, train: Sequence[Example]) -> tuple[Vocabulary, np.ndarray | None]:
+    """The vocabulary and its frozen table, which is None when the vectors are to be learned."""
+    if config.word_vectors == "none":
+        return _common_words(config, train), None
+    if names_encoder(config.word_vectors):
+        vocabulary, vectors = read_pieces(config.word_vectors, config.embedding_size)
+    else:
+        words, vectors = read_vectors(config.word_vectors)
+        vocabulary = Vocabulary(words)
+    padding = np.zeros_like(vectors[:1])
+    # Pieces are centred, so their mean would be all rounding error.
+    unknown = padding + 1 if vocabulary.has_pieces else vectors.mean(axis=0, keepdims=True)
+    return vocabulary, np.concatenate([padding, unknown, vectors])
+
+
+def _common_words(config: Config, train: Sequence[Example]) -> Vocabulary:
+    """Words met only once stay unknown, so that the unknown word's vector is trained too."""
+    counts: Counter[str] = Counter()
+    for text in dict.fromkeys(text for e in train for text in (e.context, e.question)):
+        counts.update(lower(text[a:b]) for a, b in token_spans(text, config.tokenizer).tolist())
+    common = counts.most_common(_MOST_LEARNED_WORDS)
+    return Vocabulary([word for word, count in common if count > 1])
+
+
+def fine_tuning_config(config: Config, source: Run, train: Sequence[Example]) -> Config:
+    """The source's model, with defaults that suit a small data set under the user's settings."""
+    given = given_settings(config)
+    model = {name: getattr(source.config, name) for name in settings_in("model")}
+    for name in model.keys() & given.keys():
+        if given[name] != model[name]:
+            raise InputError(
+                f"--{name}={given[name]} conflicts with --init_from, whose {name} is {model[name]}"
+            )
+    defaults = _FINE_TUNING | {name: getattr(source.config, name) for name in _INHERITED}
+    if "max_steps" not in given:
+        defaults["epochs"] = _FINE_TUNING_EPOCHS
+
+    golds = (gold for example in train for gold in example.answers or ())
+    lengths = [len(token_spans(gold.text, source.config.tokenizer)) for gold in golds]
+    usual = math.ceil(np.percentile(lengths or [0], 98))
+    defaults["max_answer_tokens"] = max(usual, source.config.max_answer_tokens)
+    settings = defaults | given
+    rows = len(train) * (1 + settings["distractors"])
+    defaults["eval_every_steps"] = max(20, min(math.ceil(rows / settings["batch_size"]), 1000))
+    derived = {name: getattr(source.config, name) for name in settings_in("derived")}
+    return Config(**defaults | given | model | derived)

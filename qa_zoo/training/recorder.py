@@ -1,0 +1,75 @@
+"""The chief's share of a run: dev scores, kept weights and checkpoints."""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from qa_zoo.data.examples import Example
+from qa_zoo.data.features import Batch
+from qa_zoo.data.vocabulary import Vocabulary
+from qa_zoo.engine import keras_engine
+from qa_zoo.evaluation import evaluate
+from qa_zoo.inference import Inference
+from qa_zoo.models.builder import build_model
+from qa_zoo.models.weights import assign, by_name
+from qa_zoo.runs import CHECKPOINT_FILE, PROGRESS_FILE, DevScore, Progress, Run
+from qa_zoo.tensors import write_arrays, write_bytes
+from qa_zoo.training.step import Step
+
+
+class Recorder:
+    """Scores come from a float32 copy of the model on the Reader's path, so evaluate.py agrees."""
+
+    def __init__(
+        self, run: Run, vocabulary: Vocabulary, dev: Sequence[Example], step: Step
+    ) -> None:
+        self._run, self._vocabulary, self._dev, self._step = run, vocabulary, dev, step
+        self._inference: Inference | None = None
+        self._saved_at = time.monotonic()
+
+    def seconds_since_checkpoint(self) -> float:
+        return time.monotonic() - self._saved_at
+
+    def score(self, progress: Progress) -> DevScore:
+        """Add a point to the curve, and keep the weights if it is the best."""
+        config, started = self._run.config, time.monotonic()
+        logits = self._current().logits((e.question, e.context) for e in self._dev)
+        result = evaluate(
+            self._dev,
+            logits,
+            max_answer_tokens=config.max_answer_tokens,
+            can_abstain=config.no_answer,
+        )["joint"]
+        progress.seconds += time.monotonic() - started
+        loss = progress.loss_sum / progress.loss_steps if progress.loss_steps else None
+        score = DevScore(
+            progress.step, progress.seconds, loss, result.exact_match, result.scores["f1"]
+        )
+        progress.curve.append(score)
+        progress.loss_sum, progress.loss_steps = 0.0, 0
+        if progress.best is score:
+            write_arrays(self._run.weights_file("best"), self._step.weights())
+        return score
+
+    def is_sound(self, batch: Batch) -> bool:
+        """Whether the weights still give finite logits. A loss only vouches for the last ones."""
+        inputs = {name: batch[name][:2] for name in self._step.model.input}
+        return bool(np.isfinite(self._current().engine(inputs)).all())
+
+    def checkpoint(self, progress: Progress) -> None:
+        """The checkpoint goes last. A run resumes from it alone, and writes the others again."""
+        write_arrays(self._run.weights_file("final"), self._step.weights())
+        write_bytes(self._run.path / PROGRESS_FILE, progress.to_json().encode())
+        notes = {"progress": progress.to_json()}
+        write_arrays(self._run.path / CHECKPOINT_FILE, self._step.state(), notes)
+        self._saved_at = time.monotonic()
+
+    def _current(self) -> Inference:
+        if self._inference is None:  # built at first use, to keep it out of the start-up time
+            self._model = build_model(self._run.config.replace(precision="float32"))
+            assign(by_name(self._model.non_trainable_weights), self._run.vectors(), self._run.path)
+            engine = keras_engine(self._model)
+            self._inference = Inference(self._run.config, self._vocabulary, engine)
+        assign(by_name(self._model.trainable_weights), self._step.weights(), self._run.path)
+        return self._inference

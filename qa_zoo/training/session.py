@@ -1,0 +1,167 @@
+"""From a config to a run in progress: check everything, claim the folder, resume, train."""
+
+import hashlib
+import math
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qa_zoo import framework
+from qa_zoo.config import Config
+from qa_zoo.console import say
+from qa_zoo.data.batches import Batches
+from qa_zoo.data.examples import Example
+from qa_zoo.data.files import naming
+from qa_zoo.data.splits import checksum, read_splits
+from qa_zoo.data.vocabulary import Vocabulary
+from qa_zoo.errors import InputError
+from qa_zoo.runs import CHECKPOINT_FILE, TABLE, Progress, Run
+from qa_zoo.tensors import Arrays, read_arrays
+from qa_zoo.training import cluster as clusters
+from qa_zoo.training import folder
+from qa_zoo.training.inputs import fine_tuning_config, word_vectors
+from qa_zoo.training.stopping import stop_requests
+
+if TYPE_CHECKING:
+    from qa_zoo.training.step import Step
+
+
+@dataclass
+class _Plan:
+    run: Run
+    train: list[Example]
+    dev: list[Example]
+    vocabulary: Vocabulary
+    first_weights: Arrays  # the frozen table, and the weights of a run to fine-tune
+
+
+def train(config: Config) -> Path:
+    deadline = time.monotonic() + (config.max_minutes * 60 or math.inf)
+    plan = _plan(config)
+    run, config = plan.run, plan.run.config
+    cluster = clusters.join(config.strategy)
+    few_shapes = framework.start() == "jax"
+    batches = Batches(
+        plan.train, config, plan.vocabulary, replicas=cluster.replicas, few_shapes=few_shapes
+    )
+    if batches.left_out:
+        say(f"Left out of training: {batches.left_out_summary()}.")
+    with ExitStack() as stack:
+        if cluster.is_chief:
+            table = None if config.word_vectors == "none" else plan.first_weights[TABLE]
+            stack.enter_context(folder.claim(run, plan.vocabulary, table))
+            _check_budget(run, batches)
+        _run(plan, batches, cluster, deadline, stack)
+    return run.path
+
+
+def _plan(config: Config) -> _Plan:
+    """Read and check the inputs, cheapest first. Nothing is written and no framework starts."""
+    source = Run.open(config.init_from) if config.init_from else None
+    train, dev = read_splits(config.train_file, config.dev_file, config.strict)
+    data = {"train_file": checksum(train), "dev_file": checksum(dev), "init_from": ""}
+    first_weights: Arrays = {}
+    if source:
+        config = fine_tuning_config(config, source, train)
+        first_weights = source.weights()
+        data["init_from"] = hashlib.sha256(source.weights_file().read_bytes()).hexdigest()
+    abstains = any(e.answers == () for e in train) or bool(source and source.config.no_answer)
+    config = config.replace(no_answer=abstains)
+    name = f"{config.model}_fine_tuned" if source else config.model
+    path = Path(config.run_dir or f"checkpoints/{name}").expanduser()
+    folder.check(Run(path, config, data))
+
+    if source:
+        vocabulary = source.vocabulary()
+    else:
+        vocabulary, table = word_vectors(config, train)
+        config = config.replace(vocabulary_size=len(vocabulary), word_pieces=vocabulary.has_pieces)
+        if table is not None:
+            config, first_weights = config.replace(embedding_size=table.shape[1]), {TABLE: table}
+    return _Plan(Run(path, config, data), train, dev, vocabulary, first_weights)
+
+
+def _total_steps(config: Config, batches: Batches) -> int:
+    limits = (config.max_steps, config.epochs * batches.steps_per_epoch)
+    return min(limit for limit in limits if limit)
+
+
+def _check_budget(run: Run, batches: Batches) -> None:
+    before, now = (_total_steps(r.config, batches) for r in (Run.open(run.path), run))
+    if now < before:
+        raise InputError(
+            f"{run.path} holds another run: max_steps and epochs allowed {before:,} steps and now "
+            f"allow {now:,}. The budget may only grow"
+        )
+
+
+def _run(
+    plan: _Plan, batches: Batches, cluster: clusters.Cluster, deadline: float, stack: ExitStack
+) -> None:
+    from qa_zoo.training.loop import Loop, out_of_patience
+    from qa_zoo.training.monitor import Monitor
+    from qa_zoo.training.recorder import Recorder
+
+    run, config = plan.run, plan.run.config
+    total_steps = _total_steps(config, batches)
+    state, progress = _checkpoint(run)
+    if not cluster.all_have(progress.step):
+        raise InputError(f"the workers see different checkpoints; {run.path} must be shared")
+    if progress.finished and (
+        progress.step >= total_steps or out_of_patience(progress, config.patience)
+    ):
+        say(f"{run.path} is already finished, at step {progress.step:,}.")
+        return
+
+    stop_requested = stack.enter_context(stop_requests(deadline))
+    if config.precision == "auto":
+        config = config.replace(precision=framework.best_precision())
+    step = _make_step(config, total_steps, cluster)
+    step.start_from(plan.first_weights)
+    plan.first_weights.clear()
+    if state:
+        step.restore(state)
+    progress.parameters = sum(int(np.prod(variable.shape)) for variable in step.trainable)
+    progress.hardware = list(dict.fromkeys([*progress.hardware, framework.hardware()]))
+
+    recorder = monitor = None
+    if cluster.is_chief:
+        run.write_settings()  # paths and the budget may have changed
+        say(
+            f"{f'Resuming at step {progress.step:,}' if state else 'Training'}: {config.model}, "
+            f"{progress.parameters:,} trainable weights, {batches.questions:,} questions, "
+            f"{total_steps:,} steps, {config.precision} on {framework.hardware()}."
+        )
+        recorder = Recorder(run, plan.vocabulary, plan.dev, step)
+        monitor = stack.enter_context(Monitor(run.path / "logs", progress.step, total_steps))
+    has_dev = bool(plan.dev)
+    loop = Loop(config, batches, total_steps, has_dev, cluster, step, progress, recorder, monitor)
+    loop.run(stop_requested)
+    if cluster.is_chief and not progress.finished:
+        say(f"Stopped at step {progress.step:,} of {total_steps:,}. Repeat the command to resume.")
+    elif cluster.is_chief and progress.step < total_steps:
+        say(f"Stopped early: no better dev F1 in the last {config.patience} scores.")
+
+
+def _checkpoint(run: Run) -> tuple[Arrays, Progress]:
+    if not (path := run.path / CHECKPOINT_FILE).exists():
+        if run.progress().finished:
+            raise InputError(f"{run.path} has no checkpoint to resume; use it with --init_from")
+        return {}, Progress()
+    state, notes = read_arrays(path)
+    with naming(path):
+        return state, Progress.from_json(notes.get("progress", ""))
+
+
+def _make_step(config: Config, total_steps: int, cluster: clusters.Cluster) -> "Step":
+    if framework.start() == "jax":
+        from qa_zoo.training.step_jax import JaxStep
+
+        return JaxStep(config, total_steps)
+    from qa_zoo.training.step_tf import TensorFlowStep
+
+    return TensorFlowStep(config, total_steps, cluster.strategy)

@@ -1,0 +1,65 @@
+"""What a back end supplies to the training loop."""
+
+import abc
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+
+from qa_zoo.config import Config
+from qa_zoo.data.batches import Batches
+from qa_zoo.models.builder import build_model
+from qa_zoo.models.weights import assign, by_name, values
+from qa_zoo.tensors import Arrays
+from qa_zoo.training.objective import make_optimizer
+
+
+class Step(abc.ABC):
+    """A model, its optimizer and the moving average of its weights, and the step that moves them."""
+
+    def __init__(self, config: Config, total_steps: int) -> None:
+        keras.utils.set_random_seed(config.seed)
+        self.config = config
+        self.model = build_model(config)
+        self.trainable = self.model.trainable_variables
+        self.optimizer = make_optimizer(config, self.trainable, total_steps)
+        self.averages = [
+            keras.Variable("zeros", v.shape, trainable=False, aggregation="only_first_replica")
+            for v in (self.trainable if config.average_decay else [])
+        ]
+
+    @abc.abstractmethod
+    def feed(self, batches: Batches, first_step: int) -> Iterator[Any]:
+        """The batches from `first_step` on, prepared ahead of their use."""
+
+    @abc.abstractmethod
+    def __call__(self, batch: Any, loss_scale: float) -> tuple[float, float]:
+        """Train on one batch. Returns the loss and the norm of the gradient."""
+
+    def start_from(self, arrays: Arrays) -> None:
+        """Set the weights that `arrays` has, and leave the others as they were initialized."""
+        weights = by_name(self.model.weights)
+        assign({n: weights[n] for n in weights.keys() & arrays.keys()}, arrays, "the first weights")
+        for average, variable in zip(self.averages, self.trainable, strict=False):
+            average.assign(variable)
+
+    def weights(self) -> Arrays:
+        """The trainable weights to evaluate and keep: their averages, if there are any."""
+        return values(
+            dict(zip(by_name(self.trainable), self.averages or self.trainable, strict=True))
+        )
+
+    def state(self) -> Arrays:
+        """Everything that a step changes."""
+        return values(self._state_variables())
+
+    def restore(self, state: Arrays) -> None:
+        assign(self._state_variables(), state, "the checkpoint")
+
+    def _state_variables(self) -> dict[str, keras.Variable]:
+        frozen = {id(variable) for variable in self.model.non_trainable_weights}
+        changing = [v for v in self.model.variables if id(v) not in frozen]  # with dropout's seeds
+        averages = zip(self.trainable, self.averages, strict=False)
+        return by_name([*changing, *self.optimizer.variables]) | {
+            f"average/{variable.path}": average for variable, average in averages
+        }

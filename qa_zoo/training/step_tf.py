@@ -1,0 +1,60 @@
+"""The training step on TensorFlow, on one device or many."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from qa_zoo.config import Config
+from qa_zoo.data.batches import Batches
+from qa_zoo.data.pipeline import dataset
+from qa_zoo.engine import tf_signature
+from qa_zoo.layers.base import Tensor
+from qa_zoo.training.objective import clip, moved_average, span_loss
+from qa_zoo.training.step import Step
+
+
+class TensorFlowStep(Step):
+    """Every worker makes the whole batch, and each replica takes its own rows of it."""
+
+    def __init__(self, config: Config, total_steps: int, strategy: Any = None) -> None:
+        self._strategy = strategy or tf.distribute.get_strategy()
+        with self._strategy.scope():
+            super().__init__(config, total_steps)
+        labels = {"start": tf.int32, "end": tf.int32, "weight": tf.float32}
+        self._signature = tf_signature(self.model)
+        self._signature |= {name: tf.TensorSpec([None], dtype) for name, dtype in labels.items()}
+        self._step = tf.function(
+            self._run, input_signature=[self._signature, tf.TensorSpec([])], autograph=False
+        )
+
+    def feed(self, batches: Batches, first_step: int) -> Iterator[Any]:
+        return iter(dataset(batches, first_step, self._signature))
+
+    def __call__(self, batch: Any, loss_scale: float) -> tuple[float, float]:
+        loss, norm = self._step(batch, tf.constant(loss_scale, tf.float32))
+        return float(loss), float(norm)
+
+    def _run(self, batch: dict[str, Tensor], loss_scale: Tensor) -> Any:
+        results = self._strategy.run(self._replica_step, (batch, loss_scale))
+        return self._strategy.experimental_local_results(results)[0]
+
+    def _replica_step(self, batch: dict[str, Tensor], loss_scale: Tensor) -> tuple[Tensor, Tensor]:
+        replica = tf.distribute.get_replica_context()
+        replicas = replica.num_replicas_in_sync
+        if replicas > 1:
+            batch = {k: v[replica.replica_id_in_sync_group :: replicas] for k, v in batch.items()}
+        with tf.GradientTape() as tape:
+            outputs = self.model({name: batch[name] for name in self.model.input}, training=True)
+            loss = span_loss(outputs, batch, self.config)
+            scaled = loss * loss_scale
+        gradients = [tf.convert_to_tensor(g) for g in tape.gradient(scaled, self.trainable)]
+        # Keras would clip each replica's gradient before it adds them, which is another update.
+        # So they are added here, and divided by the number of copies that it then adds again.
+        loss, *gradients = replica.all_reduce("SUM", [loss, *gradients])
+        gradients, norm = clip(gradients, loss_scale, self.config.max_gradient_norm)
+        self.optimizer.apply([gradient / replicas for gradient in gradients], self.trainable)
+        steps, decay = self.optimizer.iterations, self.config.average_decay
+        for average, variable in zip(self.averages, self.trainable, strict=False):
+            average.assign(moved_average(average, variable, steps, decay))
+        return loss, norm

@@ -1,0 +1,120 @@
+"""Small inputs that many tests share."""
+
+import json
+import os
+import string
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+import qa_zoo
+from qa_zoo.data.formats import to_squad
+from qa_zoo.data.reading import read_data
+from qa_zoo.data.text import token_spans
+from qa_zoo.tensors import read_arrays
+
+ROOT = Path(__file__).parents[1]
+TRAIN, DEV = (ROOT / "qa_zoo" / "sample" / f"{name}.json" for name in ("train", "dev"))
+
+TINY = {
+    "train_file": TRAIN,
+    "dev_file": DEV,
+    "word_vectors": "none",
+    "embedding_size": 16,
+    "hidden_size": 12,
+    "batch_size": 16,
+    "learning_rate": 0.01,
+    "precision": "float32",
+}
+AWKWARD_TEXTS = [
+    "Café Zoë in İzmir\r\nopened in 1990.\r\n\r\nΟΔΥΣΣΕΥΣ ran it.",
+    "The 🌊🌊 festival 👩\u200d🔬 is on 北京市の海岸 at 5:30pm\u00a0sharp.",
+    "cafe\u0301 \u0301 naïve 서울 ١٢٣ soft\u00adhyphen nul\x00byte \ufeffmark",
+    "  leading and trailing  ",
+    "x",
+    "Pneumonoultramicroscopicsilicovolcanoconiosis" * 3,
+]
+
+
+def tiny_run(run_dir, model="bidaf", **settings):
+    return qa_zoo.Config(model, **TINY | {"run_dir": run_dir} | settings)
+
+
+def tiny_flags(run_dir, **settings):
+    return [f"--{name}={value}" for name, value in (TINY | {"run_dir": run_dir} | settings).items()]
+
+
+def start(*arguments, prelude="", **environment):
+    """`qa-zoo ARGUMENTS` in a process of its own, after some Python code."""
+    code = f"import sys\n{prelude}\nfrom qa_zoo.cli import main\nsys.exit(main())"
+    return subprocess.Popen(
+        [sys.executable, "-c", code, *map(str, arguments)],
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+    )
+
+
+def finish(process, status=0):
+    try:
+        out, err = process.communicate(timeout=600)
+    finally:
+        process.kill()
+    assert process.returncode == status, err
+    return out, err
+
+
+def final_weights(run_dir):
+    return read_arrays(Path(run_dir) / "weights-final.safetensors")[0]
+
+
+def assert_same_weights(run_dir, other, atol=0.0):
+    ours, theirs = final_weights(run_dir), final_weights(other)
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        np.testing.assert_allclose(ours[name], theirs[name], rtol=0, atol=atol, err_msg=name)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def sample_words():
+    texts = {text for e in read_data(TRAIN).examples for text in (e.context, e.question)}
+    return sorted({text[a:b].lower() for text in texts for a, b in token_spans(text)})
+
+
+def write_vectors(path, seed=0):
+    random = np.random.default_rng(seed)
+    words = [*sample_words(), "café", "naive", "Zoë", "北"]
+    lines = (" ".join([word, *(f"{x:.4f}" for x in random.normal(size=16))]) for word in words)
+    path.write_text("\n".join(lines), encoding="utf-8")
+    return path
+
+
+def write_encoder(folder):
+    """The three files of a Hugging Face encoder, with random vectors."""
+    letters = string.ascii_lowercase + string.digits
+    pieces = ["[PAD]", "[UNK]", *sample_words(), *letters, "北", *(f"##{c}" for c in letters)]
+    pieces = [*dict.fromkeys(pieces), "##ing", "##ultra"]
+    (folder / "vocab.txt").write_text("\n".join(pieces) + "\n", encoding="utf-8")
+    (folder / "tokenizer_config.json").write_text('{"do_lower_case": true}')
+    table = np.random.default_rng(0).normal(size=(len(pieces), 24)).astype(np.float32)
+    tensors = {"embeddings.word_embeddings.weight": table}
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+    return folder
+
+
+def write_unanswerable(split, folder):
+    """The sample, and half as many questions again that no passage answers."""
+    examples = read_data(TRAIN.with_stem(split)).examples
+    question = "Why do zebras juggle?"
+    extra = [replace(e, id=f"no-{e.id}", question=question, answers=()) for e in examples[::2]]
+    path = folder / f"{split}-v2.json"
+    path.write_text(json.dumps(to_squad(examples + extra)))
+    return path

@@ -1,0 +1,226 @@
+"""Each layer against its paper's equations, written out in NumPy for one unpadded example."""
+
+import keras
+import numpy as np
+import pytest
+from keras import ops
+
+from qa_zoo import Config, layers
+from qa_zoo.models import bidaf, coattention
+from qa_zoo.models.stages import Reading
+
+WIDTH = 6
+CONTEXT_LENGTHS, QUESTION_LENGTHS = [7, 4, 1], [2, 5, 3]
+RANDOM = np.random.default_rng(0)
+C, Q = (RANDOM.normal(size=(3, n, WIDTH)).astype(np.float32) for n in (7, 5))
+C_MASK, Q_MASK = (np.arange(max(n)) < np.c_[n] for n in (CONTEXT_LENGTHS, QUESTION_LENGTHS))
+
+
+def softmax(x):
+    return np.exp(x - np.max(x)) / np.exp(x - np.max(x)).sum()
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def relu(x):
+    return np.maximum(x, 0)
+
+
+def mean(weights, vectors):
+    return sum(weight * vector for weight, vector in zip(weights, vectors, strict=True))
+
+
+def run(layer, *arguments):
+    """The layer's output under random weights, and those weights by the end of their paths."""
+    layer(*arguments)
+    random = np.random.default_rng(1)
+    layer.set_weights([random.normal(scale=0.5, size=w.shape) for w in layer.weights])
+    weights = {w.path.removeprefix(f"{layer.name}/"): w.numpy() for w in layer.weights}
+    return keras.tree.map_structure(ops.convert_to_numpy, layer(*arguments)), weights
+
+
+def check(outputs, equations):
+    for row, (n, m) in enumerate(zip(CONTEXT_LENGTHS, QUESTION_LENGTHS, strict=True)):
+        np.testing.assert_allclose(outputs[row, :n], equations(C[row, :n], Q[row, :m]), atol=2e-5)
+
+
+def test_basic_attention():
+    outputs, _ = run(layers.BasicAttention(), C, Q, Q_MASK)
+    check(outputs, lambda c, q: [np.r_[ci, mean(softmax(q @ ci), q)] for ci in c])
+
+
+def test_bidirectional_attention():
+    outputs, weights = run(layers.BidirectionalAttention(), C, Q, C_MASK, Q_MASK)
+    w = weights["similarity"].ravel()
+
+    def equations(c, u):
+        s = np.array([[w @ np.r_[ci, uj, ci * uj] for uj in u] for ci in c])
+        alpha = [mean(softmax(row), u) for row in s]
+        c_prime = mean(softmax(s.max(axis=1)), c)
+        return [np.r_[ci, a, ci * a, ci * c_prime] for ci, a in zip(c, alpha, strict=True)]
+
+    check(outputs, equations)
+
+
+def test_coattention():
+    outputs, w = run(layers.Coattention(), C, Q, C_MASK, Q_MASK)
+
+    def equations(c, q):
+        q = np.r_[np.tanh(q @ w["projection/kernel"] + w["projection/bias"]), w["question_sentinel"]]
+        c = np.r_[c, w["context_sentinel"]]
+        affinity = np.array([[ci @ qj for qj in q] for ci in c])
+        b = [mean(softmax(column), c) for column in affinity.T]
+        return [np.r_[mean(softmax(row), b), mean(softmax(row), q)] for row in affinity[:-1]]
+
+    check(outputs, equations)
+
+
+def test_matching_self_attention():
+    outputs, w = run(layers.MatchingSelfAttention(4), C, C_MASK)
+
+    def equations(v, _):
+        e = [[relu(vj @ w["key/kernel"]) @ relu(vi @ w["query/kernel"]) for vj in v] for vi in v]
+        return [mean(softmax(np.array(row)), v) for row in e]
+
+    check(outputs, equations)
+
+
+def test_other_token_attention():
+    outputs, w = run(layers.OtherTokenAttention(), C, C_MASK)
+
+    def equations(m, _):
+        for i, mi in enumerate(m):
+            others = np.delete(m, i, axis=0)
+            z = mean(softmax(others @ (mi * w["scale"])), others) if len(others) else 0 * mi
+            yield np.r_[mi, z, mi * z]
+
+    check(outputs, lambda c, q: list(equations(c, q)))
+
+
+def test_aligned_embedding():
+    (outputs, _), w = run(layers.AlignedEmbedding(4), C, Q, C_MASK, Q_MASK)
+
+    def project(x):
+        return relu(x @ w["projection/kernel"] + w["projection/bias"])
+
+    check(outputs, lambda c, q: [mean(softmax(project(q) @ project(ci)), q) for ci in c])
+
+
+def gru_step(x, h, kernel, recurrent_kernel, bias):
+    xz, xr, xn = np.split(x @ kernel + bias[0], 3)
+    hz, hr, hn = np.split(h @ recurrent_kernel + bias[1], 3)
+    z = sigmoid(xz + hz)
+    return z * h + (1 - z) * np.tanh(xn + sigmoid(xr + hr) * hn)
+
+
+def test_pointer_network():
+    (start, end), w = run(layers.PointerNetwork(4), C, Q, C_MASK, Q_MASK)
+
+    def equations(v, q):
+        def point(h):
+            hidden = [np.tanh(vj @ w["w_context/kernel"] + h @ w["w_state/kernel"]) for vj in v]
+            return np.array([x @ w["v_context/kernel"][:, 0] for x in hidden])
+
+        s = [np.tanh(qj @ w["w_question/kernel"]) @ w["v_question/kernel"][:, 0] for qj in q]
+        h0 = mean(softmax(np.array(s)), q)
+        c1 = mean(softmax(point(h0)), v)
+        h1 = gru_step(c1, h0, w["gru/kernel"], w["gru/recurrent_kernel"], w["gru/bias"])
+        return np.c_[point(h0), point(h1)]
+
+    check(np.stack([start, end], axis=-1), equations)
+    assert (start[~C_MASK] == -1e9).all() and (end[~C_MASK] == -1e9).all()
+
+
+def run_output_stage(stage):
+    """An output stage on M = C and G = C squared."""
+    m, mask = keras.Input((None, WIDTH)), keras.Input((None,), dtype="bool")
+    reading = Reading(m, None, mask, None, skip=(ops.square(m),))
+    model = keras.Model([m, mask], stage(Config("bidaf", hidden_size=4), reading))
+    outputs, weights = run(model, [C, C_MASK])
+    return np.stack(outputs, axis=-1), weights
+
+
+def test_dense_output():
+    outputs, w = run_output_stage(coattention.dense_output)
+
+    def equations(m, _):
+        b = relu(np.c_[m * m, m] @ w["output_hidden/kernel"] + w["output_hidden/bias"])
+        return np.c_[b @ w["start/kernel"], b @ w["end/kernel"]]
+
+    check(outputs, equations)
+
+
+def test_lstm_output():
+    outputs, w = run_output_stage(bidaf.lstm_output)
+
+    def lstm(xs, direction):
+        cell = {k.split("/")[-1]: v for k, v in w.items() if direction in k}
+        h = c = np.zeros(4)
+        for x in xs:
+            gates = x @ cell["kernel"] + h @ cell["recurrent_kernel"] + cell["bias"]
+            i, f, g, o = np.split(gates, 4)
+            c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
+            h = sigmoid(o) * np.tanh(c)
+            yield h
+
+    def equations(m, _):
+        m2 = np.c_[list(lstm(m, "forward")), list(lstm(m[::-1], "backward"))[::-1]]
+        return np.c_[np.c_[m * m, m] @ w["start/kernel"], np.c_[m * m, m2] @ w["end/kernel"]]
+
+    check(outputs, equations)
+
+
+def test_no_answer_subtracts_one_learned_logit():
+    logits = np.where(C_MASK, C[..., 0], -1e9).astype(np.float32)
+    (start, _), w = run(layers.NoAnswer(4), C, logits, logits, C_MASK)
+
+    def equations(c, _):
+        summary = np.tile(mean(softmax(c[:, 0]), c), 2)
+        hidden = relu(summary @ w["hidden/kernel"] + w["hidden/bias"])
+        return c[:, 0] - (hidden @ w["score/kernel"] + w["score/bias"])
+
+    check(start, equations)
+
+
+def characters(*tokens):
+    return np.array([tokens], "U16").view(np.int32).reshape(1, -1, 16)
+
+
+def test_match_features():
+    context = characters("Café", "cafe", "builder", "Rome", "Rome", "tea", "")
+    features = layers.MatchFeatures()(context, characters("cafe", "building", "Rome", "eat", ""))
+    expected = [
+        [0, 1, 1, 0.5],
+        [1, 1, 1, 0.5],
+        [0, 0, 1, 1],
+        [1, 1, 1, 0.5],
+        [1, 1, 1, 0.5],
+        [0, 0, 0, 1],
+    ]
+    np.testing.assert_array_equal(features[0, :6], expected)
+
+
+def test_word_shape_tells_shapes_apart_and_nothing_else():
+    tokens = characters("Paris", "NATO", "1990", "42", "the", ",", "Émile", "2024")
+    vectors = ops.convert_to_numpy(layers.WordShape()(tokens))[0]
+    assert len(np.unique(vectors[:6], axis=0)) == 6
+    np.testing.assert_array_equal(vectors[6:], vectors[[0, 2]])
+
+
+def test_word_vector_is_the_scaled_mean_of_its_pieces():
+    outputs, w = run(layers.WordEmbedding(9, 5), np.array([[[3, 4, 0, 0]]]))
+    total = w["table"][3] + w["table"][4]
+    np.testing.assert_allclose(outputs[0, 0], 8 * total / np.linalg.norm(total), atol=1e-5)
+
+
+@pytest.mark.parametrize("variational", [False, True])
+def test_dropout(variational):
+    layer, ones = layers.SequenceDropout(0.25, variational), np.ones((200, 9, 50), np.float32)
+    dropped = ops.convert_to_numpy(layer(ones, training=True))
+    assert (dropped == 0).mean() == pytest.approx(0.25, abs=0.02)
+    assert dropped.max() == pytest.approx(4 / 3)
+    assert (dropped == dropped[:, :1]).all() == variational
+    assert not np.array_equal(dropped, layer(ones, training=True))
+    np.testing.assert_array_equal(layer(ones), ones)

@@ -1,0 +1,121 @@
+import json
+import pickle
+import shutil
+
+import keras
+import numpy as np
+import pytest
+from helpers import AWKWARD_TEXTS, DEV
+
+import qa_zoo
+from qa_zoo import Config, InputError, Reader
+from qa_zoo.data.reading import read_data
+from qa_zoo.data.vocabulary import Vocabulary
+from qa_zoo.inference import Inference
+
+EXAMPLES = read_data(DEV).examples
+
+
+@pytest.fixture(scope="module")
+def reader(bidaf_run):
+    return Reader.load(bidaf_run)
+
+
+def gold_finder(**settings):
+    """A Reader whose model gives the word `gold` logit 5 and every other word 0."""
+
+    def engine(batch):
+        assert batch["context_ids"].shape[1] <= 50
+        return (np.float32(batch["context_ids"] == 2) * 5,) * 2
+
+    return Reader(Inference(Config(context_length=50, **settings), Vocabulary(["gold"]), engine))
+
+
+@pytest.mark.parametrize("before", [0, 37, 44, 49, 50, 19_999])
+def test_one_softmax_covers_all_windows(before):
+    context = "dirt " * before + "gold" + " dirt" * (19_999 - before)
+    [answer] = gold_finder().answer("What?", context)
+    assert (answer.text, answer.start) == ("gold", 5 * before)
+    assert answer.score == pytest.approx((np.exp(5) / (np.exp(5) + 19_999)) ** 2)
+
+
+def test_passages_share_the_softmax_and_no_span_crosses_them():
+    answers = gold_finder().answer("What?", ["dirt dirt", "dirt gold", "gold"], top_k=99)
+    assert [(a.text, a.passage) for a in answers[:2]] == [("gold", 1), ("gold", 2)]
+    assert answers[0].score == pytest.approx((np.exp(5) / (2 * np.exp(5) + 3)) ** 2)
+    assert len(answers) == 3 + 3 + 1
+
+
+def test_only_a_model_trained_for_it_abstains():
+    assert gold_finder().answer("What?", "dirt", no_answer_threshold=0)
+    abstainer = gold_finder(no_answer=True)
+    assert abstainer.answer("What?", "dirt", no_answer_threshold=0.4) == []
+    assert abstainer.answer("What?", "dirt", no_answer_threshold=0.6)
+    assert abstainer.answer("What?", "gold", no_answer_threshold=0.01)
+
+
+@pytest.mark.parametrize("context", AWKWARD_TEXTS)
+def test_answers_are_distinct_slices_best_first(reader, context):
+    answers = reader.answer("Who ran the café?", context, top_k=6)
+    assert answers and all(context[a.start : a.end] == a.text and a.text for a in answers)
+    assert len({(a.start, a.end) for a in answers}) == len(answers)
+    assert sorted(answers, key=lambda a: -a.score) == answers
+    assert sum(a.score for a in answers) <= 1 + 1e-6
+    assert reader.answer("Who ran the café?", context, top_k=5) == answers[:5]
+
+
+def test_batch_form_gives_the_single_answers(reader):
+    batch = reader.answer_batch([e.question for e in EXAMPLES], [e.context for e in EXAMPLES])
+    for example, [found] in zip(EXAMPLES, batch, strict=True):
+        [alone] = reader.answer(example.question, example.context)
+        assert (found.text, found.score) == (alone.text, pytest.approx(alone.score, rel=1e-3))
+    assert reader.answer_batch([], []) == []
+
+
+def test_text_with_nothing_visible_has_no_answer(reader):
+    assert reader.answer("Who?", "\u200b") == reader.answer("\u200b", "Ann did.") == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((" ", "Ann did."), "question is empty"),
+        (("Who?", ""), "context is empty"),
+        (("Who?", []), "passages is empty"),
+        (("Who?", b"Ann"), "type bytes"),
+        (("Who?", "Ann", 0), "top_k"),
+    ],
+)
+def test_bad_arguments_are_named(reader, arguments, message):
+    with pytest.raises(InputError, match=message):
+        reader.answer(*arguments)
+
+
+@pytest.fixture
+def copy(bidaf_run, tmp_path):
+    return shutil.copytree(bidaf_run, tmp_path / "moved")
+
+
+def test_a_moved_run_loads_as_a_plain_model(copy, bidaf_run, tmp_path):
+    inputs = {"context_ids": np.int32([[4, 9, 7]]), "question_ids": np.int32([[9]])}
+    qa_zoo.load_model(copy, weights="final").save(tmp_path / "model.keras")
+    found = keras.saving.load_model(tmp_path / "model.keras")(inputs)
+    expected = qa_zoo.load_model(bidaf_run, weights="final")(inputs)
+    np.testing.assert_array_equal(found["end_logits"], expected["end_logits"])
+
+
+def test_a_newer_format_is_refused(copy):
+    settings = json.loads((copy / "run.json").read_text())
+    (copy / "run.json").write_text(json.dumps(settings | {"format_version": 99}))
+    with pytest.raises(InputError, match="format version 99"):
+        Reader.load(copy)
+
+
+@pytest.mark.parametrize(
+    "name", ["run.json", "vocabulary.json", "vectors.safetensors", "weights-best.safetensors"]
+)
+def test_a_damaged_file_is_named(copy, name):
+    for content in ((copy / name).read_bytes()[:-9], pickle.dumps(print), b"[]"):
+        (copy / name).write_bytes(content)
+        with pytest.raises(InputError, match=name):
+            Reader.load(copy)

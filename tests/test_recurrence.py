@@ -1,0 +1,57 @@
+"""The tuned recurrence against Keras's own layer. tests/test_jax.py runs this file on JAX too."""
+
+import keras
+import numpy as np
+import pytest
+from keras import ops
+
+from qa_zoo.layers import BidirectionalRNN
+
+
+def output_and_gradients(layer, x, mask, direction):
+    """The output, and the gradients of its product with `direction` for inputs and weights."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        def objective(x, weights):
+            y, _ = layer.stateless_call(weights, layer.non_trainable_variables, x, mask)
+            return (y.astype("float32") * direction).sum(), y
+
+        weights = [variable.value for variable in layer.trainable_variables]
+        gradients, y = jax.grad(objective, (0, 1), has_aux=True)(x, weights)
+    else:
+        import tensorflow as tf
+
+        @tf.function
+        def graph(x):
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                y = layer(x, mask)
+                total = tf.reduce_sum(tf.cast(y, tf.float32) * direction)
+            return tape.gradient(total, [x, layer.trainable_variables]), y
+
+        gradients, y = graph(x)
+    return [np.asarray(ops.cast(value, "float32")) for value in keras.tree.flatten([y, gradients])]
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+@pytest.mark.parametrize(
+    ("lengths", "dtype", "tolerance"),
+    [([9, 4, 1, 7], "float32", 1e-5), ([1], "float32", 1e-5), ([9, 4], "mixed_bfloat16", 0.04)],
+)
+def test_tuned_layer_has_the_stock_outputs_and_gradients(cell, lengths, dtype, tolerance):
+    random = np.random.default_rng(0)
+    mask = np.arange(max(lengths)) < np.c_[lengths]
+    x = random.normal(size=(*mask.shape, 5)).astype(np.float32)
+    direction = random.normal(size=(*mask.shape, 12)).astype(np.float32)
+    stock, tuned = BidirectionalRNN(6, cell, "stock"), BidirectionalRNN(6, cell, dtype=dtype)
+    stock.build(x.shape)
+    tuned.build(x.shape)
+    stock.set_weights([random.normal(scale=0.4, size=w.shape) for w in stock.weights])
+    tuned.set_weights(stock.get_weights())
+    tuned.stock.call = None  # the default must not reach Keras's layer
+
+    found, expected = (output_and_gradients(rnn, x, mask, direction) for rnn in (tuned, stock))
+    assert len(found) == 8
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=tolerance * max(np.abs(theirs).max(), 1))

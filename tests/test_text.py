@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from helpers import AWKWARD_TEXTS
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qa_zoo import InputError
+from qa_zoo.data.pieces import read_pieces
+from qa_zoo.data.text import token_spans
+from qa_zoo.data.vocabulary import UNKNOWN, Vocabulary
+from qa_zoo.data.windows import windows
+
+
+def tokens(text, tokenizer="regexp"):
+    return [text[a:b] for a, b in token_spans(text, tokenizer)]
+
+
+def test_regexp_tokens():
+    assert tokens("İzmir's 3rd-best cafe\u0301:\r\n北京 🌊\u200bok") == (
+        ["İzmir", "'", "s", "3", "rd", "-", "best", "cafe\u0301", ":", "北", "京", "🌊", "ok"]
+    )
+
+
+def test_treebank_splits_sentences_and_keeps_quotes_as_written():
+    text = "Mr. Ito said \"go\". He can't, ''yet''. It cost $3.50."
+    assert "|".join(tokens(text, "treebank")) == (
+        "Mr.|Ito|said|\"|go|\"|.|He|ca|n't|,|''|yet|''|.|It|cost|$|3.50|."
+    )
+
+
+@settings(derandomize=True, deadline=None, max_examples=400)
+@given(st.text("ab1 .,\"'`(\n-é“»") | st.sampled_from(AWKWARD_TEXTS))
+def test_treebank_tokens_cover_the_text_in_order(text):
+    assert "".join(tokens(text, "treebank")) == "".join(text.split())
+
+
+def test_words_are_found_as_written_then_lower_cased_then_without_accents():
+    vocabulary = Vocabulary(["Bill", "bill", "café", "izmir"])
+    found = [vocabulary.word_id(token) for token in ("Bill", "BILL", "Café", "İzmir", "zzz")]
+    assert found == [2, 3, 4, 5, UNKNOWN]
+
+
+def test_pieces_are_greedy_longest_matches():
+    vocabulary = Vocabulary(["un", "u", "##do", "##d", "##ing"], "folded_pieces")
+    assert vocabulary.piece_ids("Ündoing") == [2, 4, 6, 0]
+    assert vocabulary.piece_ids("undxing") == [2, 5, 0, 0]
+    assert vocabulary.piece_ids("uddddd") == [3, 5, 5, 5]
+    assert vocabulary.piece_ids("x") == [UNKNOWN, 0, 0, 0]
+
+
+def test_encoder_table_is_centred_and_reduced_to_its_main_axes(encoder_folder):
+    vocabulary, table = read_pieces(str(encoder_folder), 5)
+    assert "[PAD]" not in vocabulary.entries and table.shape == (len(vocabulary.entries), 5)
+    np.testing.assert_allclose(table.mean(axis=0), 0, atol=1e-5)
+    _, whole = read_pieces(f"hf:{encoder_folder}", 1000)
+    strengths = np.linalg.svd(whole, compute_uv=False)[:5]
+    np.testing.assert_allclose(np.linalg.norm(table, axis=0), strengths, rtol=1e-4)
+
+
+def test_a_folder_that_is_not_an_encoder_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"vocab\.txt: no such file"):
+        read_pieces(str(tmp_path), 5)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(1, 300), st.integers(4, 50))
+def test_windows_tile_the_context_and_keep_tokens_away_from_their_edges(count, length):
+    found = windows(count, length)
+    assert [t for w in found for t in range(w.keep_start, w.keep_end)] == list(range(count))
+    for window in found:
+        assert window.end - window.start == min(count, length)
+        assert window.start == 0 or window.keep_start - window.start >= length // 8
+        assert window.end == count or window.end - window.keep_end >= length // 8
