@@ -27,7 +27,7 @@ def build_model(config: Config) -> "keras.Model":
 
 
 def load_model(run_dir: str | Path, *, weights: str | None = None) -> "keras.Model":
-    """A run's model in float32. `weights` is "best" (the default, where there are any) or "final"."""
+    """A run's model in float32. `weights` is "best" or "final"; the default prefers "best"."""
     run = Run.open(run_dir)
     framework.start()
     from qa_zoo.models.weights import load

@@ -58,7 +58,7 @@ class Config:
     )
     word_shape: bool = _setting(False, "model", "Embed each token's capitals, digits and length.")
     aligned_embedding: bool = _setting(
-        False, "model", "Give each token the other side's word vectors, averaged by attention."
+        False, "model", "Give each token the other side's most similar words, by attention."
     )
     character_filters: int = _setting(0, "model", "Filters of a character CNN; 0 for none.")
     cell: str = _setting("gru", "model", "Cell of every sequence RNN.", choices=("lstm", "gru"))

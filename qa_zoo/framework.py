@@ -1,5 +1,6 @@
 """Starting Keras without its back end's start-up noise, and asking what it runs on."""
 
+import ctypes
 import os
 import platform
 import sys
@@ -7,10 +8,13 @@ from pathlib import Path
 
 from qa_zoo.errors import InputError
 
+_M_ARENA_MAX = -8
+
 
 def start() -> str:
     """Import Keras, and return the name of its back end. Call it before any module that does."""
     if "keras" not in sys.modules:
+        _limit_heaps()
         _import_quietly()
     import keras
 
@@ -18,6 +22,13 @@ def start() -> str:
     if backend not in ("tensorflow", "jax"):
         raise InputError(f"KERAS_BACKEND is {backend}; qa_zoo runs on tensorflow or jax")
     return backend
+
+
+def _limit_heaps() -> None:
+    """glibc gives each thread a heap. TensorFlow moves its loops from thread to thread, so each
+    heap would grow to hold the longest batch's activations."""
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, max(1, cores() // 2))
 
 
 def _import_quietly() -> None:
@@ -63,8 +74,11 @@ def hardware() -> str:
     if found := gpu():
         return found[0]
     name = _cpu_info("model name") or platform.processor() or platform.machine()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return f"{cores} cores of {name}"
+    return f"{cores()} core{'s' * (cores() > 1)} of {name}"
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def best_precision() -> str:

@@ -10,14 +10,14 @@ import numpy as np
 
 from qa_zoo import framework
 from qa_zoo.config import Config
-from qa_zoo.data.features import Batch, Corpus
+from qa_zoo.data.features import Batch, Corpus, bucket
 from qa_zoo.data.vocabulary import Vocabulary
 from qa_zoo.data.windows import Window, windows
-from qa_zoo.runs import Run
+from qa_zoo.runs import ONNX_FILE, Run
 
 Engine = Callable[[Batch], tuple[np.ndarray, np.ndarray]]
 
-BATCH_TOKENS = 8192  # context tokens in one call of the engine
+BATCH_TOKENS = 6144  # context tokens in one call of the engine
 _CHUNK_CHARACTERS = 4_000_000  # text that is tokenized and sorted by length together
 
 
@@ -53,6 +53,10 @@ class Inference:
     def load(cls, run_dir: str | Path | None, weights: str | None = None) -> "Inference":
         run = Run.open(run_dir)
         vocabulary = run.vocabulary()
+        if (run.path / ONNX_FILE).exists() and weights is None:
+            from qa_zoo.engine_onnx import onnx_engine
+
+            return cls(run.config, vocabulary, onnx_engine(run.path / ONNX_FILE))
         framework.start()
         from qa_zoo.engine import keras_engine
         from qa_zoo.models.weights import load
@@ -90,10 +94,10 @@ class Inference:
                 forms = context.forms[window.start : window.end]
                 jobs.append(_Job(question, forms, window, result))
 
-        jobs.sort(key=lambda job: -len(job.context))
+        jobs.sort(key=lambda job: (-bucket(len(job.context)), len(job.question)))
         done = 0
         while done < len(jobs):
-            batch = jobs[done : done + max(1, BATCH_TOKENS // max(len(jobs[done].context), 32))]
+            batch = jobs[done : done + max(1, BATCH_TOKENS // bucket(len(jobs[done].context)))]
             done += len(batch)
             starts, ends = self.engine(
                 corpus.inputs("context", [job.context for job in batch])

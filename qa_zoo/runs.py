@@ -23,6 +23,7 @@ VOCABULARY_FILE = "vocabulary.json"
 VECTORS_FILE = "vectors.safetensors"
 PROGRESS_FILE = "progress.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
+ONNX_FILE = "model.onnx"
 TABLE = "embedding/table"  # the word vectors' name among a model's weights
 
 
@@ -63,7 +64,8 @@ class Progress:
     def from_json(cls, text: str) -> "Progress":
         values = _object(text)
         try:
-            return cls(**values | {"curve": [DevScore(**point) for point in values["curve"]]})
+            values["curve"] = [DevScore(**point) for point in values["curve"]]
+            return cls(**values)
         except (KeyError, TypeError) as error:
             raise InputError(f"is damaged ({error})") from None
 
@@ -117,7 +119,7 @@ class Run:
         write_bytes(self.path / VOCABULARY_FILE, json.dumps(values).encode())
 
     def vectors(self) -> Arrays:
-        """The frozen table by its name; nothing for learned vectors, which are among the weights."""
+        """The frozen table by its name; nothing for learned vectors, which are weights."""
         if self.config.word_vectors == "none":
             return {}
         return read_arrays(self.path / VECTORS_FILE)[0]

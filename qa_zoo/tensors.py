@@ -13,7 +13,7 @@ from qa_zoo.errors import InputError
 
 Arrays = dict[str, np.ndarray]
 
-_SCALE = ":scale"
+SCALE = ":scale"
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -42,9 +42,9 @@ def read_arrays(path: Path) -> tuple[Arrays, dict[str, str]]:
                 notes = file.metadata() or {}
         except SafetensorError as error:
             raise InputError(f"is damaged ({error})") from None
-    for name in [name for name in arrays if not name.endswith(_SCALE)]:
-        if name + _SCALE in arrays:
-            arrays[name] = arrays[name] * arrays.pop(name + _SCALE)
+    for name in [name for name in arrays if not name.endswith(SCALE)]:
+        if name + SCALE in arrays:
+            arrays[name] = arrays[name] * arrays.pop(name + SCALE)
         elif arrays[name].dtype == np.float16:
             arrays[name] = arrays[name].astype(np.float32)
     return arrays, notes
@@ -53,4 +53,4 @@ def read_arrays(path: Path) -> tuple[Arrays, dict[str, str]]:
 def quantized(name: str, matrix: np.ndarray) -> Arrays:
     """A matrix as int8, with one float32 scale a row."""
     scale = np.maximum(np.abs(matrix).max(axis=1, keepdims=True), 1e-12) / 127
-    return {name: np.round(matrix / scale).astype(np.int8), name + _SCALE: scale}
+    return {name: np.round(matrix / scale).astype(np.int8), name + SCALE: scale}

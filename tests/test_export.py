@@ -97,7 +97,9 @@ def test_graph_tokenizer_is_pythons(kind):
     entries = [*sample_words(), "A", "a", "é", "ß", "##a", "##aa", "##A", "##e", "##é", "##1", "1"]
     vocabulary = Vocabulary(list(dict.fromkeys(entries)), kind)
     config = qa_zoo.Config("bidaf_plus", word_pieces=vocabulary.has_pieces)
-    tokenize = tf.function(GraphText(config, vocabulary).tokenize, [tf.TensorSpec([None], "string")])
+    tokenize = tf.function(
+        GraphText(config, vocabulary).tokenize, [tf.TensorSpec([None], "string")]
+    )
     texts = st.text() | st.text("aAéÉe\u0301ẞ1 .İ") | st.sampled_from(AWKWARD_TEXTS)
 
     @settings(derandomize=True, deadline=None, max_examples=150)

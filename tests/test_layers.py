@@ -68,7 +68,9 @@ def test_coattention():
     outputs, w = run(layers.Coattention(), C, Q, C_MASK, Q_MASK)
 
     def equations(c, q):
-        q = np.r_[np.tanh(q @ w["projection/kernel"] + w["projection/bias"]), w["question_sentinel"]]
+        q = np.r_[
+            np.tanh(q @ w["projection/kernel"] + w["projection/bias"]), w["question_sentinel"]
+        ]
         c = np.r_[c, w["context_sentinel"]]
         affinity = np.array([[ci @ qj for qj in q] for ci in c])
         b = [mean(softmax(column), c) for column in affinity.T]
@@ -105,7 +107,12 @@ def test_aligned_embedding():
     def project(x):
         return relu(x @ w["projection/kernel"] + w["projection/bias"])
 
-    check(outputs, lambda c, q: [mean(softmax(project(q) @ project(ci)), q) for ci in c])
+    def equations(c, q):
+        for ci in c:
+            cosine = max(ci @ qj / np.linalg.norm(ci) / np.linalg.norm(qj) for qj in q)
+            yield np.r_[mean(softmax(project(q) @ project(ci)), project(q)), cosine]
+
+    check(outputs, lambda c, q: list(equations(c, q)))
 
 
 def gru_step(x, h, kernel, recurrent_kernel, bias):

@@ -106,4 +106,4 @@ def test_cross_entropy_takes_hard_soft_and_absent_labels():
     targets = np.float32([[0, 1, 0], [0.5, 0, 0.5], [0, 0, 0]])
     expected = -np.array([np.log(2 / 9), (np.log(1 / 9) + np.log(5 / 9)) / 2, np.log(1 / 9)])
     np.testing.assert_allclose(cross_entropy(logits, targets, 0.0), expected, rtol=1e-5)
-    assert cross_entropy(logits, targets, -1e9)[0] == pytest.approx(-np.log(2 / 8))
+    assert float(cross_entropy(logits, targets, -1e9)[0]) == pytest.approx(-np.log(2 / 8))

@@ -26,7 +26,7 @@ def output_and_gradients(layer, x, mask, direction):
         def graph(x):
             with tf.GradientTape() as tape:
                 tape.watch(x)
-                y = layer(x, mask)
+                y = layer(x, mask, training=True)
                 total = tf.reduce_sum(tf.cast(y, tf.float32) * direction)
             return tape.gradient(total, [x, layer.trainable_variables]), y
 

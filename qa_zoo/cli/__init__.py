@@ -1,4 +1,4 @@
-"""The `qa-zoo` command. Each subcommand is a module with `define(flags)` and `run(flags, paths)`."""
+"""The `qa-zoo` command. Each subcommand is a module with `define(flags)` and `run(flags)`."""
 
 import importlib
 import io
@@ -16,7 +16,7 @@ COMMANDS = {
     "predict": "Answer questions about your own text.",
     "train": "Train a model, resume a run or fine-tune one.",
     "evaluate": "Score a run, or a predictions file, as the official SQuAD scripts do.",
-    "export": "Write a run as a SavedModel.",
+    "export": "Write a run as a SavedModel, for ONNX Runtime, or as a compact copy.",
     "compare": "Print the results table of some runs.",
     "validate": "Check a data file, and write it back as clean SQuAD JSON.",
     "models": "List the presets.",

@@ -23,7 +23,7 @@ def define(values: Flags) -> None:
 
 
 def to_config(values: Flags) -> Config:
-    return Config(**{name: values[name].value for name in values if values[name].present})
+    return Config(**{name: getattr(values, name) for name in values if values[name].present})
 
 
 def run(values: Flags) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from qa_zoo.config import Config
 from qa_zoo.data.examples import Example
-from qa_zoo.data.features import Batch, Corpus, Tokens
+from qa_zoo.data.features import Batch, Corpus, Tokens, bucket
 from qa_zoo.data.vocabulary import Vocabulary
 from qa_zoo.errors import InputError
 
@@ -73,6 +73,10 @@ class Batches:
         self._buckets = self._few_lengths() if few_shapes else None
         self._epoch = functools.lru_cache(maxsize=1)(self._plan_epoch)
 
+    def total_steps(self, budget: Config) -> int:
+        limits = (budget.max_steps, budget.epochs * self.steps_per_epoch)
+        return min(limit for limit in limits if limit)
+
     def left_out_summary(self) -> str:
         return ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
 
@@ -87,9 +91,8 @@ class Batches:
         if self._buckets:
             context_length = next(length for length in self._buckets if length >= longest)
             question_length = self._config.question_length
-        else:  # rounding bounds the number of matrix kernels that oneDNN builds and keeps
-            context_length = _round_up(longest, 4 if longest <= 200 else 16)
-            question_length = _round_up(max(map(len, questions)), 4)
+        else:
+            context_length, question_length = bucket(longest), bucket(max(map(len, questions)))
         return {
             **self._corpus.inputs("context", contexts, context_length),
             **self._corpus.inputs("question", questions, question_length),
@@ -137,8 +140,8 @@ class Batches:
         size, batches = config.batch_size, []
         for first in range(0, len(rows), size * _POOL_BATCHES):
             pool = rows[first : first + size * _POOL_BATCHES]
-            # Contexts of about one length are ordered by question, so that both sides pad little.
-            pool.sort(key=lambda row: (math.ceil(len(row.context) / 4), len(row.question)))
+            # Contexts of one bucket are ordered by question, so that both sides pad little.
+            pool.sort(key=lambda row: (bucket(len(row.context)), len(row.question)))
             batches += [pool[i : i + size] for i in range(0, len(pool), size)]
         return [batches[i] for i in random.permutation(len(batches))]
 

@@ -23,6 +23,15 @@ def token_features(config: Config) -> dict[str, tuple[int, ...]]:
     return features
 
 
+def bucket(length: int) -> int:
+    """The length to pad to: a multiple of 8, and from 128 on one of eight in each doubling.
+
+    TensorFlow builds and keeps about 10 MB of matrix kernels for each shape that it meets.
+    """
+    multiple = max(8, 1 << (length - 1).bit_length() >> 4)
+    return -(-length // multiple) * multiple
+
+
 @dataclass(frozen=True, slots=True)
 class Tokens:
     """A text's tokens: character `spans` (n, 2), and `forms` (n,) that index a corpus's tables."""

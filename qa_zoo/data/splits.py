@@ -27,9 +27,7 @@ def read_examples(source: str, split: Literal["train", "dev"], strict: bool) -> 
 def read_labelled(source: str, strict: bool) -> list[Example]:
     examples = read_examples(source, "dev", strict)
     if ids := [example.id for example in examples if example.answers is None]:
-        raise InputError(
-            f"{source}: {len(ids):,} questions, the first {ids[0]!r}, have no labels to score against"
-        )
+        raise InputError(f"{source}: {len(ids):,} questions, the first {ids[0]!r}, have no labels")
     return examples
 
 
@@ -58,7 +56,8 @@ def hold_out(examples: list[Example]) -> tuple[list[Example], list[Example]]:
         return examples, []
     count = min(max(1, round(len(contexts) * _HELD_OUT)), _MOST_HELD_OUT)
     held = set(random.Random(0).sample(contexts, count))
-    train, dev = [], []
+    train: list[Example] = []
+    dev: list[Example] = []
     for example in examples:
         (dev if example.context in held and example.answers is not None else train).append(example)
     say(f"No --dev_file: holding out {len(dev):,} questions on {count:,} contexts.")

@@ -1,5 +1,6 @@
 """Reading a long context in overlapping windows."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 
@@ -24,7 +25,7 @@ def windows(tokens: int, length: int) -> list[Window]:
     """
     last = max(tokens - length, 0)
     starts = [*range(0, last, stride(length)), last]
-    cuts = [0, *((a + length + b) // 2 for a, b in zip(starts, starts[1:], strict=False)), tokens]
+    cuts = [0, *((a + length + b) // 2 for a, b in pairwise(starts)), tokens]
     return [
         Window(start, min(start + length, tokens), cuts[i], cuts[i + 1])
         for i, start in enumerate(starts)

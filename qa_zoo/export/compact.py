@@ -9,26 +9,26 @@ from qa_zoo.tensors import quantized, write_arrays, write_bytes
 
 
 def write_compact(source: Run, weights: str | None, folder: Path) -> None:
-    """The copy answers, exports and fine-tunes like any run. It names files without their folders."""
+    arrays = source.weights(weights)
+    if source.config.word_vectors != "none":
+        write_arrays(folder / VECTORS_FILE, quantized(TABLE, arrays.pop(TABLE)))
+    halved = {name: array.astype(np.float16) for name, array in arrays.items()}
+    write_arrays(folder / source.weights_file(weights).name, halved)
+    write_description(source, folder)
+
+
+def write_description(source: Run, folder: Path) -> None:
+    """A run's settings, without local paths, and its vocabulary and progress."""
     config = source.config
+    on_hub = config.word_vectors.startswith("hf:") and not Path(config.word_vectors[3:]).is_absolute()
     config = config.replace(
         train_file=[Path(name).name for name in config.train_file],
         dev_file=Path(config.dev_file).name,
         init_from=Path(config.init_from).name,
-        word_vectors=_without_folder(config.word_vectors),
+        word_vectors=config.word_vectors if on_hub else Path(config.word_vectors).name,
         run_dir="",
     )
     target = Run(folder, config, source.data)
-    arrays = source.weights(weights)
-    if config.word_vectors != "none":
-        write_arrays(folder / VECTORS_FILE, quantized(TABLE, arrays.pop(TABLE)))
-    halved = {name: array.astype(np.float16) for name, array in arrays.items()}
-    write_arrays(folder / source.weights_file(weights).name, halved)
     write_bytes(folder / PROGRESS_FILE, source.progress().to_json().encode())
     target.write_vocabulary(source.vocabulary())
     target.write_settings()
-
-
-def _without_folder(word_vectors: str) -> str:
-    is_hub_name = word_vectors.startswith("hf:") and not Path(word_vectors[3:]).is_absolute()
-    return word_vectors if is_hub_name else Path(word_vectors).name

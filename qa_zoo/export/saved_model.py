@@ -30,9 +30,8 @@ def write_saved_model(run: Run, weights: str | None, folder: Path, threshold: fl
         strings = [tf.TensorSpec([None], tf.string, name) for name in ("question", "context")]
         module.answer = tf.function(reader.answer, strings, autograph=False)
         signatures["serving_default"] = module.answer
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     try:
-        tf.saved_model.save(module, str(folder), signatures, options)
+        tf.saved_model.save(module, str(folder), signatures)
     except tf.errors.OpError as error:
         raise InputError(f"the export cannot be written ({error.message})") from None
     (folder / "assets.extra").mkdir()

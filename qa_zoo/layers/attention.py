@@ -35,7 +35,12 @@ class BidirectionalAttention(keras.layers.Layer):
     """Clary's section 3.3, equations 5 to 11: G = [c; a; c * a; c * c'], (B, T, 4D)."""
 
     def build(self, context_shape: Shape) -> None:
-        self.similarity = self.add_weight((3, context_shape[-1]), name="similarity")
+        # The similarity starts as the dot product, under which a word attends to its like. From
+        # random weights, finding that out takes the model most of an epoch.
+        def dot_product(shape: Shape, dtype: str) -> Tensor:
+            return ops.broadcast_to(ops.convert_to_tensor([[0], [0], [1]], dtype), shape)
+
+        self.similarity = self.add_weight((3, context_shape[-1]), dot_product, name="similarity")
 
     def call(
         self, context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor

@@ -44,11 +44,14 @@ class WordEmbedding(keras.layers.Layer):
             name="table",
         )
 
+    def look_up(self, ids: Tensor) -> Tensor:
+        return ops.take(self.table, ids, axis=0)
+
     def call(self, ids: Tensor) -> Tensor:
         if len(ids.shape) == 2:
-            return ops.cast(ops.take(self.table, ids, axis=0), self.compute_dtype)
+            return ops.cast(self.look_up(ids), self.compute_dtype)
         real = ops.cast(ops.not_equal(ids, PADDING), "float32")
-        total = ops.matmul(ops.expand_dims(real, 2), ops.take(self.table, ids, axis=0))
+        total = ops.matmul(ops.expand_dims(real, 2), self.look_up(ids))
         total = ops.squeeze(total, 2)
         scale = self.PIECE_NORM * ops.rsqrt(ops.sum(total * total, -1, keepdims=True) + 1e-12)
         return ops.cast(total * scale, self.compute_dtype)
@@ -169,10 +172,12 @@ class CharacterCNN(keras.layers.Layer):
 
 @serializable
 class AlignedEmbedding(keras.layers.Layer):
-    """For each token of either side, the other side's word vectors averaged by attention.
+    """For each token of either side, what the other side's words hold that resembles it.
 
-    The score of a pair is ReLU(W c) . ReLU(W q), as in Chen et al. (2017). Returns the
-    context's (B, T, D) and the question's (B, Q, D).
+    With p = ReLU(W x) for word vectors x, a token gets the other side's p averaged by attention on
+    p . p', as in Chen et al. (2017), and its highest cosine with any of the other side's x. They
+    average x itself, which doubles the encoder's input and its cost. Returns the context's
+    (B, T, units + 1) and the question's (B, Q, units + 1).
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
@@ -186,8 +191,22 @@ class AlignedEmbedding(keras.layers.Layer):
     def call(
         self, context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor
     ) -> tuple[Tensor, Tensor]:
-        scores = dot_scores(self.projection(context), self.projection(question))  # (B, T, Q)
+        def align(scores: Tensor, cosines: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+            nearest = ops.max(ops.where(ops.expand_dims(mask, 1), cosines, -1.0), -1, keepdims=True)
+            return ops.concatenate([attend(scores, values, mask), nearest], axis=-1)
+
+        c, q = self.projection(context), self.projection(question)
+        pairs = [dot_scores(c, q), _cosines(context, question)]  # each (B, T, Q)
         return (
-            attend(scores, question, question_mask),
-            attend(ops.swapaxes(scores, 1, 2), context, context_mask),
+            align(pairs[0], pairs[1], q, question_mask),
+            align(ops.swapaxes(pairs[0], 1, 2), ops.swapaxes(pairs[1], 1, 2), c, context_mask),
         )
+
+
+def _cosines(a: Tensor, b: Tensor) -> Tensor:
+    def inverse_norm(x: Tensor) -> Tensor:
+        squares = ops.sum(ops.square(ops.cast(x, "float32")), axis=-1, keepdims=True)
+        return ops.rsqrt(squares + 1e-6)
+
+    scale = inverse_norm(a) * ops.swapaxes(inverse_norm(b), 1, 2)
+    return ops.cast(ops.cast(dot_scores(a, b), "float32") * scale, a.dtype)

@@ -22,6 +22,7 @@ class BidirectionalRNN(keras.layers.Layer):
         self, units: int, cell: str = "lstm", implementation: str = "auto", **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
+        self.supports_masking = True  # masks are explicit; this stops Keras's warning about its own
         self.units = units
         self.cell = cell
         self.implementation = implementation
@@ -32,7 +33,7 @@ class BidirectionalRNN(keras.layers.Layer):
     def build(self, sequence_shape: Shape) -> None:
         self.stock.build(sequence_shape)
 
-    def call(self, sequence: Tensor, sequence_mask: Tensor) -> Tensor:
+    def call(self, sequence: Tensor, sequence_mask: Tensor, training: bool = False) -> Tensor:
         if keras.backend.backend() == "jax":
             from qa_zoo.layers.recurrence_jax import PREFER_STOCK, bidirectional
         else:
@@ -46,7 +47,7 @@ class BidirectionalRNN(keras.layers.Layer):
             [ops.convert_to_tensor(w) for w in (cell.kernel, cell.recurrent_kernel, cell.bias)]
             for cell in cells
         ]
-        return bidirectional(self.cell, sequence, sequence_mask, weights)
+        return bidirectional(self.cell, sequence, sequence_mask, weights, training)
 
     def compute_output_shape(self, sequence_shape: Shape) -> Shape:
         return (*sequence_shape[:2], 2 * self.units)

@@ -9,7 +9,7 @@ PREFER_STOCK = False  # with a mask, Keras on JAX never reaches cuDNN
 _GPU_UNROLL = 8  # a GPU step is shorter than its launch
 
 
-def bidirectional(cell: str, sequence: Tensor, mask: Tensor, weights: list[list[Tensor]]) -> Tensor:
+def bidirectional(cell: str, sequence: Tensor, mask: Tensor, weights: list[list[Tensor]], training: bool) -> Tensor:
     """`weights` are kernel, recurrent kernel and bias, for the forward and backward direction."""
     kernel, recurrent_kernel, bias = (jnp.stack(pair) for pair in zip(*weights, strict=True))
     input_bias = bias if cell == "lstm" else bias[:, 0]
@@ -35,7 +35,6 @@ def bidirectional(cell: str, sequence: Tensor, mask: Tensor, weights: list[list[
 
     zeros = jnp.zeros((2, sequence.shape[0], recurrent_kernel.shape[1]), jnp.float32)
     unroll = 1 if jax.default_backend() == "cpu" else _GPU_UNROLL
-    _, h = jax.lax.scan(
-        step, (zeros.astype(sequence.dtype), zeros), (projected, keep), None, False, unroll
-    )
+    first = zeros.astype(sequence.dtype), zeros
+    _, h = jax.lax.scan(step, first, (projected, keep), unroll=unroll)
     return jnp.concatenate([h[:, 0], h[::-1, 1]], axis=-1).swapaxes(0, 1)

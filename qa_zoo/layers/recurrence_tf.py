@@ -39,13 +39,13 @@ class _LSTM:
         i, f, g, o = tf.split(_float32(x + recurrent), 4, axis=1)
         i, f, g, o = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(g), tf.sigmoid(o)
         new_c = keep * (f * c + i * g)
-        squashed = tf.tanh(new_c)
-        return o * squashed, new_c, (i, f, g, o, c, squashed)
+        return o * tf.tanh(new_c), new_c, (i, f, g, o, c, new_c)
 
     @staticmethod
     def gradient(dh: Tensor, dc: Tensor, keep: Tensor, saved: Tensor) -> tuple[Tensor, ...]:
         """Gradients of the input gates, of the recurrent gates if they differ, and of the state."""
-        i, f, g, o, c, squashed = saved
+        i, f, g, o, c, new_c = saved  # one step's new_c is the next one's c, and is stored once
+        squashed = tf.tanh(new_c)
         dc = keep * (dc + _tanh_gradient(squashed, dh * o))
         gates = [
             _sigmoid_gradient(i, dc * g),
@@ -81,7 +81,7 @@ class _GRU:
         return [tf.concat([dz, dr, dn], axis=1), tf.concat([dz, dr, dn * r], axis=1)], carried
 
 
-def bidirectional(cell: str, sequence: Tensor, mask: Tensor, weights: list[list[Tensor]]) -> Tensor:
+def bidirectional(cell: str, sequence: Tensor, mask: Tensor, weights: list[list[Tensor]], training: bool) -> Tensor:
     """`weights` are kernel, recurrent kernel and bias, for the forward and backward direction."""
     batch, length = tf.shape(sequence)[0], tf.shape(sequence)[1]
     rows = tf.reshape(tf.transpose(sequence, (1, 0, 2)), (-1, sequence.shape[-1]))  # (T * B, D)
@@ -91,12 +91,12 @@ def bidirectional(cell: str, sequence: Tensor, mask: Tensor, weights: list[list[
         input_bias, *recurrent_bias = [bias] if cell == "lstm" else tf.unstack(bias)
         projected = tf.nn.bias_add(rows @ kernel, input_bias)
         projected = tf.reshape(projected, (length, batch, kernel.shape[1]))
-        run = _direction(_LSTM if cell == "lstm" else _GRU, keep, bool(backward))
-        outputs.append(run(projected, recurrent_kernel, *recurrent_bias))
+        run = _direction(_LSTM if cell == "lstm" else _GRU, keep, bool(backward), training)
+        outputs.append(run(projected, tf.convert_to_tensor(recurrent_kernel), *recurrent_bias))
     return tf.transpose(tf.concat(outputs, axis=-1), (1, 0, 2))
 
 
-def _direction(cell: Any, keep: Tensor, backward: bool) -> Callable[..., Tensor]:
+def _direction(cell: Any, keep: Tensor, backward: bool, training: bool) -> Callable[..., Tensor]:
     """One direction over time-major inputs. Going backward, `keep` holds the state at zero until
     the padding has passed, so no row needs reversing."""
     length, batch = tf.shape(keep)[0], tf.shape(keep)[1]
@@ -116,7 +116,6 @@ def _direction(cell: Any, keep: Tensor, backward: bool) -> Callable[..., Tensor]
     def array(dtype: tf.DType, width: int) -> tf.TensorArray:
         return tf.TensorArray(dtype, length, element_shape=(None, width), clear_after_read=False)
 
-    @tf.custom_gradient
     def run(projected: Tensor, kernel: Tensor, *bias: Tensor) -> tuple[Tensor, Any]:
         (units, gates), dtype = kernel.shape, projected.dtype
         zeros = tf.zeros((batch, units))
@@ -126,10 +125,10 @@ def _direction(cell: Any, keep: Tensor, backward: bool) -> Callable[..., Tensor]
             recurrent = tf.nn.bias_add(h @ kernel, *bias) if bias else h @ kernel
             h, state, values = cell.step(projected[t], recurrent, state, keep[t])
             h = tf.cast(h, dtype)
-            saved = [a.write(t, value) for a, value in zip(saved, values, strict=True)]
+            saved = [a.write(t, value) for a, value in zip(saved, values, strict=training)]
             return h, state, outputs.write(t, h), saved
 
-        saved = [array(tf.float32, units) for _ in range(cell.saved)]
+        saved = [array(tf.float32, units) for _ in range(cell.saved if training else 0)]
         *_, outputs, saved = loop(forth, tf.cast(zeros, dtype), zeros, array(dtype, units), saved)
         outputs = outputs.stack()
 
@@ -162,4 +161,5 @@ def _direction(cell: Any, keep: Tensor, backward: bool) -> Callable[..., Tensor]
 
         return outputs, gradient
 
-    return run
+    # Outside training nothing is saved, and a gradient, if one is asked for, is automatic.
+    return tf.custom_gradient(run) if training else lambda *arguments: run(*arguments)[0]

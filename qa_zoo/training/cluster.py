@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +50,22 @@ def join(name: str) -> Cluster:
 
     is_chief = bool(strategy.extended.should_checkpoint)
     return Cluster(strategy, strategy.num_replicas_in_sync, is_chief, lambda n: int(total(n)))
+
+
+@contextmanager
+def reporting_lost_workers(name: str) -> Iterator[None]:
+    """tf.distribute cannot go on without a worker; say so, and what to do."""
+    if name != "multi_worker":
+        yield
+        return
+    import tensorflow as tf
+
+    try:
+        yield
+    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+        raise InputError(
+            "lost contact with another worker; restart them all to resume from the last checkpoint"
+        ) from error
 
 
 def _check_tf_config() -> None:

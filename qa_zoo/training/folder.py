@@ -7,9 +7,11 @@ import filelock
 import numpy as np
 
 from qa_zoo.config import SETTINGS, Config, settings_in
+from qa_zoo.data.batches import Batches
 from qa_zoo.data.vocabulary import Vocabulary
 from qa_zoo.errors import InputError
-from qa_zoo.runs import RUN_FILE, TABLE, VECTORS_FILE, VOCABULARY_FILE, Run
+from qa_zoo.runs import RUN_FILE, TABLE, VOCABULARY_FILE, Run
+from qa_zoo.tensors import Arrays
 
 _LOCK_FILE = ".lock"
 _UNFINISHED = ".*.partial"  # what a write leaves behind when the process is killed
@@ -29,27 +31,26 @@ def check(run: Run) -> None:
         f"the content of {n} differs" for n in run.data if stored.data.get(n) != run.data[n]
     ]
     if changes:
-        raise _another_run(
-            run, "; ".join(changes[:1] if "model" in changes[0].split() else changes)
-        )
+        other_model = stored.config.model != run.config.model  # which explains all the rest
+        raise _another_run(run, changes[0] if other_model else "; ".join(changes))
 
 
 def _changed_settings(old: Config, new: Config) -> list[str]:
+    """The budget is left to `check_budget`, which knows how many steps an epoch has."""
     free = {*settings_in("session"), *settings_in("derived"), *settings_in("budget")}
     if "none" not in (old.word_vectors, new.word_vectors):
         free |= {"word_vectors", "embedding_size"}  # the tables themselves are compared
-    changed = [name for name in SETTINGS if name not in free and _differs(old, new, name)]
-    changed += _shrunk_budget(old, new)
-    return [f"{name} was {getattr(old, name)} and is now {getattr(new, name)}" for name in changed]
+    pairs = {
+        name: (getattr(old, name), getattr(new, name)) for name in SETTINGS if name not in free
+    }
+    return [f"{name} was {a} and is now {b}" for name, (a, b) in pairs.items() if a != b]
 
 
-def _differs(old: Config, new: Config, name: str) -> bool:
-    return bool(getattr(old, name) != getattr(new, name))
-
-
-def _shrunk_budget(old: Config, new: Config) -> list[str]:
-    """Limits that were lowered; 0 is no limit. The loop compares steps with epochs."""
-    return [n for n in settings_in("budget") if 0 < getattr(new, n) < getattr(old, n)]
+def check_budget(run: Run, batches: Batches) -> None:
+    before, now = (batches.total_steps(r.config) for r in (Run.open(run.path), run))
+    if now < before:
+        cause = f"max_steps and epochs allowed {before:,} steps, and now allow only {now:,}"
+        raise _another_run(run, cause)
 
 
 def _another_run(run: Run, cause: str) -> InputError:
@@ -60,8 +61,8 @@ def _another_run(run: Run, cause: str) -> InputError:
 
 
 @contextmanager
-def claim(run: Run, vocabulary: Vocabulary, table: np.ndarray | None) -> Iterator[None]:
-    """Lock the folder, check it, and write whatever of the run's fixed files it lacks."""
+def locked(run: Run) -> Iterator[None]:
+    """Keep other processes out. The system frees the lock of a process that is killed."""
     lock = filelock.FileLock(run.path / _LOCK_FILE, blocking=False)
     try:
         run.path.mkdir(parents=True, exist_ok=True)
@@ -71,18 +72,19 @@ def claim(run: Run, vocabulary: Vocabulary, table: np.ndarray | None) -> Iterato
     except OSError as error:
         raise InputError(f"{run.path}: cannot be written ({error.strerror or error})") from None
     try:
-        check(run)
-        if not (run.path / RUN_FILE).exists():
-            run.write_settings()
-        for leftover in run.path.glob(_UNFINISHED):
-            leftover.unlink()
-        _settle_vectors(run, vocabulary, table)
         yield
     finally:
         lock.release()
 
 
-def _settle_vectors(run: Run, vocabulary: Vocabulary, table: np.ndarray | None) -> None:
+def prepare(run: Run, vocabulary: Vocabulary, first_weights: Arrays) -> None:
+    """Check the locked folder, and write whatever of the run's fixed files it lacks."""
+    check(run)
+    if not (run.path / RUN_FILE).exists():
+        run.write_settings()
+    for leftover in run.path.glob(_UNFINISHED):
+        leftover.unlink()
+    table = None if run.config.word_vectors == "none" else first_weights[TABLE]
     if not (run.path / VOCABULARY_FILE).exists():
         if table is not None:
             run.write_vectors(table)
@@ -90,7 +92,7 @@ def _settle_vectors(run: Run, vocabulary: Vocabulary, table: np.ndarray | None) 
         return
     stored = Run.open(run.path)
     same = stored.vocabulary().entries == vocabulary.entries
-    if same and table is not None and (run.path / VECTORS_FILE).exists():
+    if same and table is not None:
         old = stored.vectors()[TABLE]
         # Another machine's linear algebra rounds a PCA differently.
         same = np.array_equal(old, table) or (

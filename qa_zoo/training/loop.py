@@ -42,10 +42,13 @@ class Loop:
     recorder: Recorder | None
     monitor: Monitor | None
 
+    def __post_init__(self) -> None:
+        self._saved_step = self.progress.step
+        self._probe = self.batches[self.progress.step]
+
     def run(self, stop_requested: Callable[[], bool]) -> None:
         """Train until the budget or the patience runs out, or until asked to stop."""
         progress, bad_steps = self.progress, 0
-        self._saved_step = progress.step
         progress.finished = False
         feed = self.step.feed(self.batches, progress.step)
         while True:
@@ -118,9 +121,6 @@ class Loop:
         self.recorder.checkpoint(self.progress)
         self._saved_step = self.progress.step
         return True
-
-    def __post_init__(self) -> None:
-        self._probe = self.batches[self.progress.step]
 
     def _diverged(self) -> InputError:
         kept = f"the checkpoint of step {self._saved_step:,} is kept"

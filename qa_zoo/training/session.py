@@ -50,11 +50,11 @@ def train(config: Config) -> Path:
     )
     if batches.left_out:
         say(f"Left out of training: {batches.left_out_summary()}.")
-    with ExitStack() as stack:
+    with clusters.reporting_lost_workers(config.strategy), ExitStack() as stack:
         if cluster.is_chief:
-            table = None if config.word_vectors == "none" else plan.first_weights[TABLE]
-            stack.enter_context(folder.claim(run, plan.vocabulary, table))
-            _check_budget(run, batches)
+            stack.enter_context(folder.locked(run))
+            folder.prepare(run, plan.vocabulary, plan.first_weights)
+            folder.check_budget(run, batches)
         _run(plan, batches, cluster, deadline, stack)
     return run.path
 
@@ -85,20 +85,6 @@ def _plan(config: Config) -> _Plan:
     return _Plan(Run(path, config, data), train, dev, vocabulary, first_weights)
 
 
-def _total_steps(config: Config, batches: Batches) -> int:
-    limits = (config.max_steps, config.epochs * batches.steps_per_epoch)
-    return min(limit for limit in limits if limit)
-
-
-def _check_budget(run: Run, batches: Batches) -> None:
-    before, now = (_total_steps(r.config, batches) for r in (Run.open(run.path), run))
-    if now < before:
-        raise InputError(
-            f"{run.path} holds another run: max_steps and epochs allowed {before:,} steps and now "
-            f"allow {now:,}. The budget may only grow"
-        )
-
-
 def _run(
     plan: _Plan, batches: Batches, cluster: clusters.Cluster, deadline: float, stack: ExitStack
 ) -> None:
@@ -107,7 +93,7 @@ def _run(
     from qa_zoo.training.recorder import Recorder
 
     run, config = plan.run, plan.run.config
-    total_steps = _total_steps(config, batches)
+    total_steps = batches.total_steps(config)
     state, progress = _checkpoint(run)
     if not cluster.all_have(progress.step):
         raise InputError(f"the workers see different checkpoints; {run.path} must be shared")
@@ -120,7 +106,7 @@ def _run(
     stop_requested = stack.enter_context(stop_requests(deadline))
     if config.precision == "auto":
         config = config.replace(precision=framework.best_precision())
-    step = _make_step(config, total_steps, cluster)
+    step = make_step(config, total_steps, cluster.strategy)
     step.start_from(plan.first_weights)
     plan.first_weights.clear()
     if state:
@@ -134,7 +120,8 @@ def _run(
         say(
             f"{f'Resuming at step {progress.step:,}' if state else 'Training'}: {config.model}, "
             f"{progress.parameters:,} trainable weights, {batches.questions:,} questions, "
-            f"{total_steps:,} steps, {config.precision} on {framework.hardware()}."
+            f"{total_steps:,} steps, {config.precision} on {framework.hardware()}"
+            f"{f', in {cluster.replicas} replicas' if cluster.replicas > 1 else ''}."
         )
         recorder = Recorder(run, plan.vocabulary, plan.dev, step)
         monitor = stack.enter_context(Monitor(run.path / "logs", progress.step, total_steps))
@@ -157,11 +144,11 @@ def _checkpoint(run: Run) -> tuple[Arrays, Progress]:
         return state, Progress.from_json(notes.get("progress", ""))
 
 
-def _make_step(config: Config, total_steps: int, cluster: clusters.Cluster) -> "Step":
+def make_step(config: Config, total_steps: int, strategy: object = None) -> "Step":
     if framework.start() == "jax":
         from qa_zoo.training.step_jax import JaxStep
 
         return JaxStep(config, total_steps)
     from qa_zoo.training.step_tf import TensorFlowStep
 
-    return TensorFlowStep(config, total_steps, cluster.strategy)
+    return TensorFlowStep(config, total_steps, strategy)

@@ -15,7 +15,7 @@ from qa_zoo.training.objective import make_optimizer
 
 
 class Step(abc.ABC):
-    """A model, its optimizer and the moving average of its weights, and the step that moves them."""
+    """A model, its optimizer and its weights' moving average, and the step that moves them."""
 
     def __init__(self, config: Config, total_steps: int) -> None:
         keras.utils.set_random_seed(config.seed)

@@ -1,0 +1,203 @@
+import csv
+import gzip
+import io
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from helpers import DEV, ROOT, finish, start, tiny_flags
+
+from qa_zoo import Config, InputError
+from qa_zoo.cli import COMMANDS, main, train
+from qa_zoo.cli.flags import parse
+from qa_zoo.data.reading import read_data
+from qa_zoo.presets import PRESETS
+from qa_zoo.runs import Run
+
+CASES = ROOT / "tests" / "cases"
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        assert main([str(argument) for argument in arguments]) == 0
+        return capsys.readouterr().out
+
+    return run
+
+
+def config_from(*arguments):
+    return train.to_config(parse(train.define, list(arguments))[0])
+
+
+def test_flags_override_the_preset():
+    config = config_from("--model=bidaf_plus", "--cell", "gru", "--nomatch_features", "--epochs=2")
+    assert config == Config("bidaf_plus", cell="gru", match_features=False, epochs=2, max_steps=0)
+    assert (config_from().max_steps, config_from().hidden_size) == (15_000, 100)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "--model=baseline\n--train_file=C:\\my data\\a.csv\n",
+        '\ufeff# mine\r\n\r\n --model=baseline  # small\r\n--train_file="C:\\my data\\a.csv"',
+        '--model baseline --train_file "C:\\my data\\a.csv"',
+    ],
+)
+def test_flagfiles_as_people_write_them(tmp_path, text):
+    (tmp_path / "a.flags").write_text(text, encoding="utf-8")
+    (tmp_path / "b.flags").write_text("--flagfile=a.flags\n--seed=1")
+    expected = Config("baseline", train_file="C:\\my data\\a.csv", seed=2)
+    assert config_from(f"--flagfile={tmp_path / 'b.flags'}", "--seed=2") == expected
+
+
+def test_every_preset_has_a_flagfile_and_every_flagfile_parses():
+    configs = {path.stem: config_from(f"--flagfile={path}") for path in ROOT.glob("flags/*.flags")}
+    assert [configs[name].model for name in PRESETS] == list(PRESETS)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"hiden_size": 1}, {"dropout": 1}, {"layers": True}, {"cell": "rnn"}, {"max_steps": 0}],
+)
+def test_a_wrong_setting_is_named(settings):
+    with pytest.raises(InputError, match=next(iter(settings))):
+        Config(**settings)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("trian", "did you mean train"),
+        ("train --hiden_size=3", "did you mean --hidden_size"),
+        ("train --hidden_size=big", "hidden_size"),
+        ("train --learning_rate=nan", "learning_rate"),
+        ("train --model=bert", "bidaf_gru"),
+        ("train --strict False", "unexpected argument 'False'"),
+        ("train --flagfile=absent.flags", "absent.flags"),
+        ("train --train_file=absent.json", "absent.json"),
+        (f"train --train_file={DEV} --dev_file={DEV} --word_vectors=absent.txt", "absent.txt"),
+        (f"train --train_file={DEV} --dev_file={CASES / 'flat.jsonl'}", "no labels"),
+        (f"train --train_file={CASES / 'offsets.json'} --strict", "strict"),
+        ("evaluate", "--data_file is required"),
+        (f"evaluate --data_file={DEV} --run_dir=absent", "absent is not a run folder"),
+        (f"evaluate --data_file={DEV} --predictions=p --decoder=beam", "--decoder needs a model"),
+        (f"evaluate --data_file={DEV} --output_file={DEV}", "overwrite an input"),
+        ("predict --question= --context=Ann", "question is empty"),
+        ("predict --question=Who", "--context"),
+        ("predict --question=Who --context=Ann --top_k=0", "top_k"),
+        (f"predict --question=Who --context_file={CASES / 'latin1.csv'}", "UTF-8"),
+        ("export --run_dir=. --output_dir=out", "has no run.json"),
+        ("compare", "at least one run"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(
+    arguments, named, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    assert main(arguments.split()) == 2
+    out, err = capsys.readouterr()
+    assert not out and err.count("\n") == 1 and named in err
+    assert not list(tmp_path.iterdir())
+
+
+def test_evaluate_agrees_with_training_and_with_scoring_its_predictions(bidaf_run, run, tmp_path):
+    common = ["evaluate", f"--data_file={DEV}", "--json"]
+    output = tmp_path / "out.json.gz"
+    scores = json.loads(
+        run(*common, f"--run_dir={bidaf_run}", "--decoder=all", f"--output_file={output}")
+    )
+    assert list(scores) == ["argmax", "constrained", "beam", "joint"]
+    assert scores["joint"]["f1"] == Run.open(bidaf_run).progress().best.f1 > 20
+    argmax = json.loads(gzip.decompress((tmp_path / "out-argmax.json.gz").read_bytes()))
+    assert scores["argmax"]["invalid_spans"] == 100 * list(argmax.values()).count("") / 40
+    assert scores["joint"].pop("invalid_spans") == 0
+    assert json.loads(run(*common, f"--predictions={output}")) == scores["joint"]
+
+
+def test_truncate_reads_only_the_first_window(bidaf_run, run, tmp_path):
+    example = read_data(DEV).examples[0]
+    path, output = tmp_path / "data.csv", tmp_path / "out.json"
+    path.write_text(f'context,question,answer\n"{"% " * 40}{example.context}",Who?,x')
+    run(
+        "evaluate",
+        f"--run_dir={bidaf_run}",
+        f"--data_file={path}",
+        "--truncate",
+        "--output_file",
+        output,
+    )
+    assert set(json.loads(output.read_text())["question-1"]) <= set("% ")
+
+
+def test_a_model_that_abstains_gets_the_keys_of_squad_2(plus_run, run):
+    command = "evaluate", f"--run_dir={plus_run}", "--data_file", Run.open(plus_run).config.dev_file
+    scores = json.loads(run(*command, "--json"))
+    assert scores["NoAns_f1"] == 100 and scores["best_f1"] >= scores["f1"] > 100 / 3  # always abstaining
+    assert json.loads(run(*command, "--json", "--no_answer_threshold=1"))["NoAns_f1"] == 0
+
+
+def test_predict_counts_offsets_into_the_file(bidaf_run, run, tmp_path):
+    context = "Zoë 🌊\r\nbuilt the mill\r\nin 1902."
+    (tmp_path / "text.txt").write_bytes(context.encode("utf-8-sig"))
+    flags = f"--run_dir={bidaf_run}", "--question=When?", f"--context_file={tmp_path / 'text.txt'}"
+    answers = json.loads(run("predict", *flags, "--top_k=30", "--json"))
+    assert len(answers) == 30 and all(context[a["start"] : a["end"]] == a["text"] for a in answers)
+    assert run("predict", *flags, "--top_k=30").count("\n") == 30
+
+
+def test_predict_answers_a_file_with_unlabelled_questions(bidaf_run, run):
+    found = run(
+        "predict", f"--run_dir={bidaf_run}", f"--data_file={CASES / 'flat.jsonl'}", "--json"
+    )
+    assert {id_: len(answers) for id_, answers in json.loads(found).items()} == dict.fromkeys(
+        "abc", 1
+    )
+
+
+def test_compare_keeps_names_as_text(bidaf_run, run, tmp_path):
+    name = "=SUM(A1) <script> a|b [bold] $x_1$ \x1b[2J"
+    odd = shutil.copytree(bidaf_run, tmp_path / name)
+    [row] = json.loads(run("compare", odd, "--json"))
+    assert (row["run"], row["paper_f1"], row["training_examples"]) == (name, 73.673, 900)
+    assert row["f1"] == Run.open(bidaf_run).progress().best.f1
+    [row] = csv.DictReader(io.StringIO(run("compare", odd, "--format=csv")))
+    assert row["run"].startswith("'=SUM(A1)")
+    assert r"\<script\> a\|b \[bold\] \$x_1\$" in run("compare", odd, "--format=markdown")
+    assert r"a|b [bold] $x_1$ \x1b[2J" in run("compare", odd, bidaf_run)
+
+
+def test_validate_counts_and_writes_clean_data(run, tmp_path):
+    clean = tmp_path / "clean.json"
+    command = "validate", f"--data_file={CASES / 'offsets.json'}"
+    assert "dropped: 1\n  absent: " in run(*command, f"--output_file={clean}")
+    assert json.loads(run(*command, "--json"))["repaired"] == 4
+    assert json.loads(run("validate", f"--data_file={clean}", "--json"))["repaired"] == 0
+
+
+def test_light_commands_start_no_framework(bidaf_run, tmp_path):
+    (tmp_path / "p.json").write_text("{}")
+    commands = [[name, "--help"] for name in COMMANDS] + [
+        ["models"],
+        ["compare", str(bidaf_run)],
+        ["evaluate", f"--data_file={DEV}", f"--predictions={tmp_path / 'p.json'}"],
+    ]
+    code = (
+        f"import sys, qa_zoo.cli; assert not any(map(qa_zoo.cli.main, {commands}));"
+        "assert not {'tensorflow', 'keras', 'jax'} & set(sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert all(name in done.stdout for name in PRESETS)
+
+
+def test_a_real_process_prints_results_and_progress_and_no_noise(tmp_path, monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
+    out, err = finish(start("train", *tiny_flags(tmp_path, model="baseline", max_steps=2)))
+    assert out == f"{tmp_path}\n"
+    assert all(line.startswith(("Training: ", "step ")) for line in err.splitlines()), err
+    for script in ("train.py", "evaluate.py"):
+        assert b"--flag" in subprocess.check_output([sys.executable, ROOT / script, "--help"])

@@ -1,0 +1,92 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import keras
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from helpers import AWKWARD_TEXTS, DEV, finish, start
+from test_models import VARIANTS, inputs_for
+
+import qa_zoo
+from qa_zoo.cli import main
+from qa_zoo.data.reading import read_data
+from qa_zoo.export.onnx_graph import to_onnx
+from qa_zoo.runs import TABLE
+
+EXAMPLES = read_data(DEV).examples
+QUESTIONS = [e.question for e in EXAMPLES] + ["Who ran it?"] * len(AWKWARD_TEXTS)
+CONTEXTS = [e.context for e in EXAMPLES] + AWKWARD_TEXTS
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_every_preset_converts_with_onnxs_own_recurrences(name):
+    keras.utils.set_random_seed(0)
+    config = qa_zoo.Config(**VARIANTS[name], hidden_size=5, embedding_size=7, vocabulary_size=30)
+    model, random = qa_zoo.build_model(config), np.random.default_rng(1)
+    for variable in model.trainable_variables:
+        variable.assign_add(random.normal(scale=0.2, size=variable.shape))
+    inputs, table = inputs_for(model), {TABLE: model.get_layer("embedding").table.numpy()}
+    expected = model(inputs)
+
+    proto = to_onnx(model, table)
+    operators = {node.op_type for node in proto.graph.node}
+    assert config.cell.upper() in operators and not {"Loop", "Scan"} & operators
+    session = onnxruntime.InferenceSession(proto.SerializeToString())
+    for found, name in zip(session.run(list(expected), inputs | table), expected, strict=True):
+        np.testing.assert_allclose(found, expected[name], atol=5e-5)
+
+
+def export(run_dir, folder, *flags):
+    arguments = ["export", f"--run_dir={run_dir}", f"--output_dir={folder}", "--format=onnx"]
+    assert main([*arguments, *flags]) == 0
+    return folder
+
+
+def answers(run_dir):
+    found = qa_zoo.Reader.load(run_dir).answer_batch(QUESTIONS, CONTEXTS, no_answer_threshold=1)
+    return [a.text for [a] in found], [a.score for [a] in found]
+
+
+@pytest.fixture(scope="module")
+def exported(bidaf_run, tmp_path_factory):
+    folder = export(bidaf_run, tmp_path_factory.mktemp("onnx") / "first")
+    return shutil.move(folder, folder.with_name("moved"))
+
+
+def test_float32_gives_the_keras_answers(bidaf_run, exported):
+    onnx.checker.check_model(exported / "model.onnx")
+    (texts, scores), (expected_texts, expected_scores) = answers(exported), answers(bidaf_run)
+    assert texts == expected_texts
+    np.testing.assert_allclose(scores, expected_scores, rtol=1e-3)
+
+
+def test_int8_answers_alike(plus_run, tmp_path):
+    folder = export(plus_run, tmp_path, "--quantize=int8")
+    assert b"DynamicQuantizeLSTM" in (folder / "model.onnx").read_bytes()
+    (texts, _), (expected, _) = answers(folder), answers(plus_run)
+    assert np.mean(np.equal(texts, expected)) > 0.85
+
+
+def test_an_onnx_folder_needs_neither_tensorflow_nor_keras(exported):
+    prelude = "sys.modules['tensorflow'] = sys.modules['keras'] = None"
+    command = "evaluate", f"--run_dir={exported}", f"--data_file={DEV}", "--json"
+    out, err = finish(start(*command, prelude=prelude))
+    assert json.loads(out)["f1"] > 20 and not err
+
+
+@pytest.mark.parametrize("engine", ["exported", "bidaf_run"])
+def test_one_reader_serves_many_threads(engine, request):
+    reader = qa_zoo.Reader.load(request.getfixturevalue(engine))
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(reader.answer, QUESTIONS, CONTEXTS))
+    assert together == list(map(reader.answer, QUESTIONS, CONTEXTS))
+
+
+def test_a_damaged_model_is_named(exported, tmp_path):
+    folder = shutil.copytree(exported, tmp_path / "copy")
+    (folder / "vectors.safetensors").unlink()
+    with pytest.raises(qa_zoo.InputError, match=r"model\.onnx: cannot be loaded"):
+        qa_zoo.Reader.load(folder)
