@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-all lint lock
+.PHONY: install demo test test-all lint lock pretrained
 
 install: $(INSTALLED)
 
@@ -24,6 +24,13 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Packs the final weights of a run as the pretrained reader: make pretrained RUN=checkpoints/NAME
+pretrained: install
+	set -e; out=$$(mktemp -d); \
+	$(BIN)/qa-zoo export --run_dir="$(RUN)" --weights=final --format=compact --output_dir=$$out/compact; \
+	$(BIN)/qa-zoo export --run_dir=$$out/compact --format=onnx --output_dir=$$out/onnx; \
+	cp $$out/compact/* $$out/onnx/model.onnx checkpoints/pretrained/; rm -r $$out
 
 # Pins the newest versions that pyproject.toml allows. Needs uv.
 lock:

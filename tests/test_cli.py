@@ -136,7 +136,9 @@ def test_truncate_reads_only_the_first_window(bidaf_run, run, tmp_path):
 def test_a_model_that_abstains_gets_the_keys_of_squad_2(plus_run, run):
     command = "evaluate", f"--run_dir={plus_run}", "--data_file", Run.open(plus_run).config.dev_file
     scores = json.loads(run(*command, "--json"))
-    assert scores["NoAns_f1"] == 100 and scores["best_f1"] >= scores["f1"] > 100 / 3  # always abstaining
+    assert (
+        scores["NoAns_f1"] == 100 and scores["best_f1"] >= scores["f1"] > 100 / 3
+    )  # always abstaining
     assert json.loads(run(*command, "--json", "--no_answer_threshold=1"))["NoAns_f1"] == 0
 
 

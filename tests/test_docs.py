@@ -17,7 +17,9 @@ DOCS = ROOT / "docs"
 def test_the_example_layer_trains(tmp_path):
     shutil.copytree(ROOT / "qa_zoo", tmp_path / "qa_zoo")
     page = (DOCS / "extending.md").read_text()
-    for name, language, code in re.findall(r"^`(\S+)`:$|^```(python|diff)\n(.*?)```", page, re.M | re.S):
+    for name, language, code in re.findall(
+        r"^`(\S+)`:$|^```(python|diff)\n(.*?)```", page, re.M | re.S
+    ):
         if name:
             path = tmp_path / name
         elif language == "python":
@@ -29,7 +31,9 @@ def test_the_example_layer_trains(tmp_path):
             path.write_text(path.read_text().replace(old, new))
     flags = tiny_flags(tmp_path / "run", model="baseline", attention="cosine", max_steps=5)
     finish(start("train", *flags, prelude=f"sys.path.insert(0, {str(tmp_path)!r})"))
-    assert read_arrays(tmp_path / "run" / "weights-final.safetensors")[0]["attention/sharpness"] != 5
+    assert (
+        read_arrays(tmp_path / "run" / "weights-final.safetensors")[0]["attention/sharpness"] != 5
+    )
 
 
 def test_flags_page_lists_every_flag():

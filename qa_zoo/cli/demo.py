@@ -18,6 +18,11 @@ _SMALL = (
     "--word_vectors=none --embedding_size=32 --hidden_size=32 --batch_size=16 "
     "--learning_rate=0.005 --max_steps=300 --eval_every_steps=100"
 )
+_QUESTION = "What causes the tides?"
+_PASSAGE = (
+    "Tides are the rise and fall of the sea, caused mainly by the gravity of the Moon. "
+    "Most coasts see two high tides a day."
+)
 
 
 def define(values: shared.Flags) -> None:
@@ -46,6 +51,8 @@ def _tour(folder: Path) -> None:
     print("The sample is tiny and model-written: scores on it show the workflow, not quality.")
     example = read_data(dev).examples[0]
     _show("predict", first, f"--question={example.question}", f"--context={example.context}")
+    print("The pretrained reader, which learned from SQuAD, needs no run folder:")
+    _show("predict", f"--question={_QUESTION}", f"--context={_PASSAGE}")
 
 
 def _show(*arguments: str) -> None:

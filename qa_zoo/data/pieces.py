@@ -44,10 +44,13 @@ def _locate(name: str) -> list[Path]:
     if (folder := Path(name).expanduser()).is_dir():
         return [folder / file for file in _FILES]
     try:
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
     except ImportError:
         raise InputError("hf: vectors need the hf extra: pip install huggingface-hub") from None
     try:
+        cached = [try_to_load_from_cache(name, file) for file in _FILES]
+        if all(isinstance(path, str) for path in cached):  # no waiting for the network to resume
+            return [Path(path) for path in cached]
         return [Path(hf_hub_download(name, file)) for file in _FILES]
     except (OSError, ValueError, errors.EntryNotFoundError) as error:
         raise InputError(

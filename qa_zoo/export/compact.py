@@ -20,7 +20,9 @@ def write_compact(source: Run, weights: str | None, folder: Path) -> None:
 def write_description(source: Run, folder: Path) -> None:
     """A run's settings, without local paths, and its vocabulary and progress."""
     config = source.config
-    on_hub = config.word_vectors.startswith("hf:") and not Path(config.word_vectors[3:]).is_absolute()
+    on_hub = (
+        config.word_vectors.startswith("hf:") and not Path(config.word_vectors[3:]).is_absolute()
+    )
     config = config.replace(
         train_file=[Path(name).name for name in config.train_file],
         dev_file=Path(config.dev_file).name,

@@ -9,7 +9,9 @@ PREFER_STOCK = False  # with a mask, Keras on JAX never reaches cuDNN
 _GPU_UNROLL = 8  # a GPU step is shorter than its launch
 
 
-def bidirectional(cell: str, sequence: Tensor, mask: Tensor, weights: list[list[Tensor]], training: bool) -> Tensor:
+def bidirectional(
+    cell: str, sequence: Tensor, mask: Tensor, weights: list[list[Tensor]], training: bool
+) -> Tensor:
     """`weights` are kernel, recurrent kernel and bias, for the forward and backward direction."""
     kernel, recurrent_kernel, bias = (jnp.stack(pair) for pair in zip(*weights, strict=True))
     input_bias = bias if cell == "lstm" else bias[:, 0]

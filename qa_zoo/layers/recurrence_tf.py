@@ -81,7 +81,9 @@ class _GRU:
         return [tf.concat([dz, dr, dn], axis=1), tf.concat([dz, dr, dn * r], axis=1)], carried
 
 
-def bidirectional(cell: str, sequence: Tensor, mask: Tensor, weights: list[list[Tensor]], training: bool) -> Tensor:
+def bidirectional(
+    cell: str, sequence: Tensor, mask: Tensor, weights: list[list[Tensor]], training: bool
+) -> Tensor:
     """`weights` are kernel, recurrent kernel and bias, for the forward and backward direction."""
     batch, length = tf.shape(sequence)[0], tf.shape(sequence)[1]
     rows = tf.reshape(tf.transpose(sequence, (1, 0, 2)), (-1, sequence.shape[-1]))  # (T * B, D)

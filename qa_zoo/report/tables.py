@@ -64,7 +64,7 @@ def _aligned(rows: Rows, markdown: bool) -> str:
         cells = [_cell(_HEADINGS.get(key, key)), *(_cell(row[key]) for row in rows)]
         if markdown:
             cells = [_MARKDOWN_SYNTAX.sub(r"\\\g<0>", cell) for cell in cells]
-        right = any(type(row[key]) in (int, float) for row in rows)
+        right = any(type(row[key]) is int or isinstance(row[key], float) for row in rows)
         width = max(3, *map(cell_len, cells))
         cells.insert(1, "-" * (width - 1) + (":" if markdown and right else "-"))
         gaps = [" " * (width - cell_len(cell)) for cell in cells]

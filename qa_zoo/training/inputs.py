@@ -30,11 +30,10 @@ _FINE_TUNING: dict[str, Any] = {
     "learning_rate": 0.001,
     "schedule": "cosine",
     "warmup": 0.1,
-    "distractors": 1.0,
     "short_epochs": 0,
     "average_decay": 0.0,
 }
-_FINE_TUNING_EPOCHS = 4
+_FINE_TUNING_EPOCHS = 3
 
 
 def word_vectors(config: Config, train: Sequence[Example]) -> tuple[Vocabulary, np.ndarray | None]:
@@ -78,6 +77,11 @@ def fine_tuning_config(config: Config, source: Run, train: Sequence[Example]) ->
     lengths = [len(token_spans(gold.text, source.config.tokenizer)) for gold in golds]
     usual = math.ceil(np.percentile(lengths or [0], 98))
     defaults["max_answer_tokens"] = max(usual, source.config.max_answer_tokens)
+    # A long document is mostly windows without the answer, so each gets one to learn from.
+    window = given.get("context_length", source.config.context_length)
+    is_long = {text: len(text.split()) > window for text in {example.context for example in train}}
+    long_share = sum(is_long[example.context] for example in train) / len(train)
+    defaults["distractors"] = max(round(long_share, 2), source.config.distractors)
     settings = defaults | given
     rows = len(train) * (1 + settings["distractors"])
     defaults["eval_every_steps"] = max(20, min(math.ceil(rows / settings["batch_size"]), 1000))

@@ -128,10 +128,19 @@ def _run(
     has_dev = bool(plan.dev)
     loop = Loop(config, batches, total_steps, has_dev, cluster, step, progress, recorder, monitor)
     loop.run(stop_requested)
-    if cluster.is_chief and not progress.finished:
+    if cluster.is_chief:
+        _say_outcome(config, progress, total_steps)
+
+
+def _say_outcome(config: Config, progress: Progress, total_steps: int) -> None:
+    if not progress.finished:
         say(f"Stopped at step {progress.step:,} of {total_steps:,}. Repeat the command to resume.")
-    elif cluster.is_chief and progress.step < total_steps:
+        return
+    if progress.step < total_steps:
         say(f"Stopped early: no better dev F1 in the last {config.patience} scores.")
+    if config.init_from and progress.curve:
+        for name, score in (("Before", progress.curve[0]), ("After", progress.curve[-1])):
+            say(f"{name} fine-tuning: dev EM {score.exact_match:.2f}, F1 {score.f1:.2f}")
 
 
 def _checkpoint(run: Run) -> tuple[Arrays, Progress]:
