@@ -179,7 +179,7 @@ def test_fine_tuning_starts_from_the_source_and_improves_on_new_data(bidaf_run, 
     source, curve = Run.open(bidaf_run), run.progress().curve
     assert run.vocabulary().entries == source.vocabulary().entries
     assert (run.config.hidden_size, run.config.context_length) == (12, 40)
-    assert curve[0].step == 0 and curve[0].f1 < 50 < curve[-1].f1
+    assert curve[0].step == 0 and curve[0].exact_match < 50 < curve[-1].exact_match
     with pytest.raises(InputError, match="hidden_size=9 conflicts"):
         qa_zoo.train(config.replace(hidden_size=9))
 

@@ -36,6 +36,13 @@ def write_onnx(source: Run, weights: str | None, folder: Path, int8: bool) -> No
 
 def _quantize(proto: onnx.ModelProto, scratch: Path) -> onnx.ModelProto:
     """Weights of LSTMs and dense layers in int8. ONNX Runtime has no int8 GRU."""
+    # The quantizer cannot take an LSTM's weights twice, so each use of the encoder gets a copy.
+    shared = {tensor.name: tensor for tensor in proto.graph.initializer}
+    for node in (node for node in proto.graph.node if node.op_type == "LSTM"):
+        for index in (1, 2):
+            copy = proto.graph.initializer.add()
+            copy.CopyFrom(shared[node.input[index]])
+            copy.name = node.input[index] = f"{node.name}/{index}"
     # The last projections cost nothing, and their rounding would go straight into the logits.
     narrow = {tensor.name for tensor in proto.graph.initializer if tensor.dims[-1:] == [1]}
     logging.disable(logging.WARNING)  # it advises, on the root logger, a step that we don't need

@@ -23,7 +23,7 @@ class SequenceDropout(keras.layers.Layer):
         super().__init__(**kwargs)
         self.rate = rate
         self.variational = variational
-        self.seed_generator = keras.random.SeedGenerator(name=f"{self.name}_seed")
+        self.seed_generator = keras.random.SeedGenerator()
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         dropped = min(round(self.rate * _LEVELS), _LEVELS - 1)

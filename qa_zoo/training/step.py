@@ -57,9 +57,12 @@ class Step(abc.ABC):
         assign(self._state_variables(), state, "the checkpoint")
 
     def _state_variables(self) -> dict[str, keras.Variable]:
-        frozen = {id(variable) for variable in self.model.non_trainable_weights}
-        changing = [v for v in self.model.variables if id(v) not in frozen]  # with dropout's seeds
+        weights = {id(variable) for variable in self.model.weights}
+        seeds = [variable for variable in self.model.variables if id(variable) not in weights]
         averages = zip(self.trainable, self.averages, strict=False)
-        return by_name([*changing, *self.optimizer.variables]) | {
-            f"average/{variable.path}": average for variable, average in averages
+        return {
+            **by_name([*self.trainable, *self.optimizer.variables]),
+            **{f"average/{variable.path}": average for variable, average in averages},
+            # By position, as Keras numbers its own layers' seeds anew in every process.
+            **{f"seed/{index}": seed for index, seed in enumerate(seeds)},
         }
