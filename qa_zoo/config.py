@@ -155,7 +155,9 @@ class Config:
         "Dev data, or none. Default: SQuAD's with SQuAD, else a tenth of the contexts held out.",
     )
     init_from: str = _setting("", "session", "Fine-tune this run folder, or pretrained.")
-    run_dir: str = _setting("", "session", "The run folder. Default: checkpoints/MODEL.")
+    run_dir: str = _setting(
+        "", "session", "The run folder. Default: checkpoints/MODEL[_fine_tuned]."
+    )
     max_minutes: float = _setting(0.0, "session", "Checkpoint and stop after this long; 0 never.")
     strategy: str = _setting(
         "single",
@@ -168,24 +170,29 @@ class Config:
     word_pieces: bool = _setting(False, "derived", "Whether the rows are word pieces.")
     no_answer: bool = _setting(False, "derived", "Whether the model learns to abstain.")
 
-    def __init__(self, model: str = "bidaf", **settings: Any) -> None:
+    def __init__(self, model: str | None = None, **settings: Any) -> None:
+        if model is not None:
+            settings["model"] = model
         for name in settings.keys() - SETTINGS.keys():
             raise InputError(f"there is no setting {name!r}{suggestion(name, SETTINGS)}")
-        preset = PRESETS[_checked("model", model)]
+        preset = PRESETS[_checked("model", settings.get("model", "bidaf"))]
         values = {name: field.default for name, field in SETTINGS.items()}
         values |= preset.settings
         if settings.get("epochs"):
             values["max_steps"] = 0
-        values |= {"model": model, **settings}
+        modelling_layers = values["modelling_layers"]
+        values |= settings
         for name, value in values.items():
             object.__setattr__(self, name, _checked(name, value))
         object.__setattr__(self, "_given", settings)
         if not self.max_steps and not self.epochs:
             raise InputError("one of max_steps and epochs must be above 0")
+        if self.modelling_layers != modelling_layers and self.attention != "bidirectional":
+            raise InputError("modelling_layers applies to bidirectional attention only")
 
     def replace(self, **settings: Any) -> "Config":
         """A copy with some settings changed."""
-        return Config(**{"model": self.model, **given_settings(self), **settings})
+        return Config(**given_settings(self) | settings)
 
 
 SETTINGS: Mapping[str, dataclasses.Field[Any]] = {f.name: f for f in dataclasses.fields(Config)}

@@ -14,7 +14,7 @@ def onnx_engine(path: Path) -> Callable[[Batch], tuple[np.ndarray, np.ndarray]]:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.enable_mem_pattern = False  # it would keep a plan for every shape that it meets
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = 1  # a recurrence divides poorly; batches run side by side
     try:
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     except Exception as error:  # its exceptions have no base class of their own

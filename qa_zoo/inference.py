@@ -1,7 +1,9 @@
 """Text to logits: the one path under the Reader, evaluate.py and the dev scores in training."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +20,7 @@ from qa_zoo.runs import ONNX_FILE, Run
 Engine = Callable[[Batch], tuple[np.ndarray, np.ndarray]]
 
 BATCH_TOKENS = 6144  # context tokens in one call of the engine
+_MOST_THREADS = 8
 _CHUNK_CHARACTERS = 4_000_000  # text that is tokenized and sorted by length together
 
 
@@ -48,6 +51,7 @@ class Inference:
     config: Config
     vocabulary: Vocabulary
     engine: Engine
+    threads: int = 1  # batches to run side by side, for an engine that uses one core on each
 
     @classmethod
     def load(cls, run_dir: str | Path | None, weights: str | None = None) -> "Inference":
@@ -56,7 +60,8 @@ class Inference:
         if (run.path / ONNX_FILE).exists() and weights is None:
             from qa_zoo.engine_onnx import onnx_engine
 
-            return cls(run.config, vocabulary, onnx_engine(run.path / ONNX_FILE))
+            engine = onnx_engine(run.path / ONNX_FILE)
+            return cls(run.config, vocabulary, engine, min(framework.cores(), _MOST_THREADS))
         framework.start()
         from qa_zoo.engine import keras_engine
         from qa_zoo.models.weights import load
@@ -94,17 +99,31 @@ class Inference:
                 forms = context.forms[window.start : window.end]
                 jobs.append(_Job(question, forms, window, result))
 
-        jobs.sort(key=lambda job: (-bucket(len(job.context)), len(job.question)))
-        done = 0
-        while done < len(jobs):
-            batch = jobs[done : done + max(1, BATCH_TOKENS // bucket(len(jobs[done].context)))]
-            done += len(batch)
-            starts, ends = self.engine(
-                corpus.inputs("context", [job.context for job in batch])
-                | corpus.inputs("question", [job.question for job in batch])
-            )
-            for (_, _, window, result), start, end in zip(batch, starts, ends, strict=True):
-                kept = slice(window.keep_start - window.start, window.keep_end - window.start)
-                result.start[window.keep_start : window.keep_end] = start[kept]
-                result.end[window.keep_start : window.keep_end] = end[kept]
+        batches, run = list(_batched(jobs)), functools.partial(self._run, corpus)
+        if self.threads > 1 and len(batches) > 1:
+            with ThreadPoolExecutor(self.threads) as pool:
+                list(pool.map(run, batches))
+        else:
+            list(map(run, batches))
         return results
+
+    def _run(self, corpus: Corpus, batch: list[_Job]) -> None:
+        """Fill in each job's part of its result."""
+        starts, ends = self.engine(
+            corpus.inputs("context", [job.context for job in batch])
+            | corpus.inputs("question", [job.question for job in batch])
+        )
+        for (_, _, window, result), start, end in zip(batch, starts, ends, strict=True):
+            kept = slice(window.keep_start - window.start, window.keep_end - window.start)
+            result.start[window.keep_start : window.keep_end] = start[kept]
+            result.end[window.keep_start : window.keep_end] = end[kept]
+
+
+def _batched(jobs: list[_Job]) -> Iterator[list[_Job]]:
+    """Jobs of about one length, as many as make up `BATCH_TOKENS`."""
+    jobs = sorted(jobs, key=lambda job: (-bucket(len(job.context)), len(job.question)))
+    done = 0
+    while done < len(jobs):
+        size = max(1, BATCH_TOKENS // bucket(len(jobs[done].context)))
+        yield jobs[done : done + size]
+        done += size

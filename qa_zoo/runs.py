@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from qa_zoo.config import Config
-from qa_zoo.data.files import naming, parse_json, read_text
+from qa_zoo.data.files import naming, parse_json, read_text, user_path
 from qa_zoo.data.vocabulary import Vocabulary
 from qa_zoo.errors import InputError
 from qa_zoo.tensors import Arrays, read_arrays, write_arrays, write_bytes
@@ -55,7 +55,8 @@ class Progress:
 
     @property
     def best(self) -> DevScore | None:
-        return max(self.curve, key=lambda point: point.f1, default=None)
+        """Step 0, the score before fine-tuning, doesn't compete: those weights are the source's."""
+        return max((p for p in self.curve if p.step), key=lambda point: point.f1, default=None)
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), indent=1)
@@ -81,11 +82,7 @@ class Run:
     @classmethod
     def open(cls, run_dir: str | Path | None) -> "Run":
         """None and "pretrained" name the reader that comes with the package."""
-        path = (
-            _pretrained()
-            if run_dir is None or run_dir == PRETRAINED
-            else Path(run_dir).expanduser()
-        )
+        path = _pretrained() if run_dir is None or run_dir == PRETRAINED else user_path(run_dir)
         if not (path / RUN_FILE).is_file():
             cause = f"it has no {RUN_FILE}" if path.exists() else "no such folder"
             raise InputError(f"{path} is not a run folder: {cause}")
@@ -140,6 +137,16 @@ class Run:
         if not (path := self.weights_file(which)).exists():
             raise InputError(f"{self.path} has no {which or 'trained'} weights")
         return read_arrays(path)[0] | self.vectors()
+
+    def dev_score(self, which: str | None = None) -> DevScore | None:
+        """What those weights scored in training. An export keeps only its own weights' score."""
+        progress = self.progress()
+        if self.weights_file(which) == self.weights_file("final") and self.weights_file().exists():
+            return next((point for point in progress.curve if point.step == progress.step), None)
+        return progress.best
+
+    def write_progress(self, progress: Progress) -> None:
+        write_bytes(self.path / PROGRESS_FILE, progress.to_json().encode())
 
     def progress(self) -> Progress:
         if not (path := self.path / PROGRESS_FILE).exists():

@@ -52,6 +52,8 @@ def test_flagfiles_as_people_write_them(tmp_path, text):
     (tmp_path / "b.flags").write_text("--flagfile=a.flags\n--seed=1")
     expected = Config("baseline", train_file="C:\\my data\\a.csv", seed=2)
     assert config_from(f"--flagfile={tmp_path / 'b.flags'}", "--seed=2") == expected
+    typed = config_from("--flagfile", str(tmp_path / "b.flags"), "--train_file=x", "--train_file=y")
+    assert typed.train_file == ("x", "y")
 
 
 def test_every_preset_has_a_flagfile_and_every_flagfile_parses():
@@ -82,6 +84,18 @@ def test_a_wrong_setting_is_named(settings):
         (f"train --train_file={DEV} --dev_file={DEV} --word_vectors=absent.txt", "absent.txt"),
         (f"train --train_file={DEV} --dev_file={CASES / 'flat.jsonl'}", "no labels"),
         (f"train --train_file={CASES / 'offsets.json'} --strict", "strict"),
+        (f"train --train_file={DEV} --dev_file=none --patience=2", "patience"),
+        ("train --model=baseline --modelling_layers=1", "modelling_layers"),
+        (
+            f"train --train_file={DEV} --dev_file={DEV} --embedding_size=9 "
+            f"--word_vectors={CASES / 'vectors.txt'}",
+            "has 3 dimensions",
+        ),
+        ("validate --data_file=~$book.csv", "no such file"),
+        (f"compare {'x' * 300}", "too long"),
+        (f"validate --data_file={DEV} --output_file={DEV}/out.json", "not a folder"),
+        (f"evaluate --data_file={DEV} --no_answer_threshold=0.3", "unanswerable"),
+        ("evaluate --data_file=a-beam.json --output_file=a.json --decoder=all", "overwrite"),
         ("evaluate", "--data_file is required"),
         (f"evaluate --data_file={DEV} --run_dir=absent", "absent is not a run folder"),
         (f"evaluate --data_file={DEV} --predictions=p --decoder=beam", "--decoder needs a model"),

@@ -14,7 +14,7 @@ import qa_zoo
 from qa_zoo.cli import main
 from qa_zoo.data.reading import read_data
 from qa_zoo.export.onnx_graph import to_onnx
-from qa_zoo.runs import TABLE
+from qa_zoo.runs import TABLE, Run
 
 EXAMPLES = read_data(DEV).examples
 QUESTIONS = [e.question for e in EXAMPLES] + ["Who ran it?"] * len(AWKWARD_TEXTS)
@@ -60,6 +60,7 @@ def test_float32_gives_the_keras_answers(bidaf_run, exported):
     onnx.checker.check_model(exported / "model.onnx")
     (texts, scores), (expected_texts, expected_scores) = answers(exported), answers(bidaf_run)
     assert texts == expected_texts
+    assert Run.open(exported).dev_score() == Run.open(bidaf_run).progress().best
     np.testing.assert_allclose(scores, expected_scores, rtol=1e-3)
 
 

@@ -105,17 +105,30 @@ def test_two_devices_make_the_update_of_one(one_worker, tmp_path):
     assert_same_weights(tmp_path, one_worker, atol=1e-4)
 
 
-def start_workers(run_dir):
+def test_two_devices_train_with_dropout(tmp_path):
+    command = "train", *tiny_flags(tmp_path, model="baseline", max_steps=30, eval_every_steps=10)
+    finish(start(*command, "--strategy=mirrored", prelude=TWO_DEVICES))
+    first, _, last = Run.open(tmp_path).progress().curve
+    assert last.loss < first.loss - 0.5
+
+
+def test_workers_that_disagree_are_refused(tmp_path):
+    for worker in start_workers(tmp_path, seeds=(0, 1)):
+        assert "workers differ" in finish(worker, status=2)[1]
+
+
+def start_workers(run_dir, seeds=(0, 0)):
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b)]}
     return [
         start(
             *same_update(run_dir),
             "--strategy=multi_worker",
+            f"--seed={seed}",
             prelude=WRITES_NOTHING.format(run_dir=str(run_dir)) if index else "",
             TF_CONFIG=json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}),
         )
-        for index in range(2)
+        for index, seed in enumerate(seeds)
     ]
 
 

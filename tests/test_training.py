@@ -101,6 +101,25 @@ def test_a_folder_in_use_or_with_other_files_is_refused(tmp_path):
         qa_zoo.train(tiny_run(tmp_path))
 
 
+def test_a_run_without_its_checkpoint_is_never_trained_over(bidaf_run, tmp_path, capsys):
+    copy = shutil.copytree(bidaf_run, tmp_path / "copy")
+    (copy / "checkpoint.safetensors").unlink()
+    config, before = Run.open(copy).config.replace(run_dir=copy), contents(copy)
+    qa_zoo.train(config)
+    assert "already finished" in capsys.readouterr().err
+    with pytest.raises(InputError, match="no checkpoint"):
+        qa_zoo.train(config.replace(max_steps=99))
+    assert contents(copy) == before
+
+
+def test_a_run_that_never_trained_gives_way(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(TensorFlowStep, "__call__", lambda *_: 1 / 0)
+        qa_zoo.train(tiny_run(tmp_path, "baseline"))
+    qa_zoo.train(tiny_run(tmp_path, "baseline", batch_size=2, max_minutes=1e-6))
+    assert Run.open(tmp_path).config.batch_size == 2
+
+
 def after_step(monkeypatch, number, action):
     original = Monitor.step
 
@@ -182,15 +201,20 @@ def test_fine_tuning_starts_from_the_source_and_improves_on_new_data(bidaf_run, 
     assert curve[0].step == 0 and curve[0].exact_match < 50 < curve[-1].exact_match
     with pytest.raises(InputError, match="hidden_size=9 conflicts"):
         qa_zoo.train(config.replace(hidden_size=9))
+    with pytest.raises(InputError, match="model=baseline conflicts"):
+        qa_zoo.train(config.replace(model="baseline"))
 
 
 def test_fine_tuning_first_scores_the_source_even_as_it_gains_a_no_answer_head(
-    bidaf_run, plus_run, tmp_path
+    bidaf_run, plus_run, tmp_path, capsys
 ):
     train_file = Run.open(plus_run).config.train_file
     config = Config(init_from=bidaf_run, train_file=train_file, dev_file=DEV, run_dir=tmp_path)
-    run = Run.open(qa_zoo.train(config.replace(max_steps=1, learning_rate=0)))
+    run = Run.open(qa_zoo.train(config.replace(max_steps=1, learning_rate=0, max_answer_tokens=22)))
     assert run.config.no_answer
+    before = Run.open(bidaf_run).progress().best
+    assert (run.progress().curve[0].f1, run.progress().best.step) == (pytest.approx(before.f1), 1)
+    assert f"Before fine-tuning: dev EM {before.exact_match:.2f}" in capsys.readouterr().err
     for name, array in Run.open(bidaf_run).weights().items():
         np.testing.assert_array_equal(run.weights("final")[name], array)
 

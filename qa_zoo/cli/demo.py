@@ -11,6 +11,7 @@ from qa_zoo.cli import flags as shared
 from qa_zoo.console import say
 from qa_zoo.data.reading import read_data
 from qa_zoo.errors import InputError
+from qa_zoo.runs import Run
 
 _SAMPLE = Path(__file__).parents[1] / "sample"
 _MODELS = ("bidaf", "coattention_gru")
@@ -44,6 +45,8 @@ def _tour(folder: Path) -> None:
     runs = [folder / model for model in _MODELS]
     for run_dir in runs:
         _show("train", f"--model={run_dir.name}", *data, f"--run_dir={run_dir}", *_SMALL.split())
+        if not Run.open(run_dir).progress().finished:  # training took the Ctrl-C
+            raise KeyboardInterrupt
     first = f"--run_dir={runs[0]}"
     _show("evaluate", first, f"--data_file={dev}", "--decoder=all")
     _show("export", first, f"--output_dir={folder / 'saved_model'}")

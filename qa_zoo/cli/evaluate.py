@@ -17,7 +17,6 @@ from qa_zoo.decoding import DECODERS
 from qa_zoo.errors import InputError
 from qa_zoo.evaluation import evaluate
 from qa_zoo.inference import Inference
-from qa_zoo.reader import check_options
 from qa_zoo.report.tables import print_table
 
 T = TypeVar("T")
@@ -47,7 +46,8 @@ def define(values: shared.Flags) -> None:
 
 def run(values: shared.Flags) -> None:
     shared.require(values, "data_file")
-    shared.check_output(values.output_file, values.data_file)
+    for path in _output_files(values).values():
+        shared.check_output(str(path), values.data_file)
     examples = read_labelled(values.data_file, values.strict)
     score = _score_run if values.predictions is None else _score_file
     scores = score(values, examples)
@@ -73,7 +73,7 @@ def _score_file(values: shared.Flags, examples: list[Example]) -> dict[str, dict
 
 
 def _score_run(values: shared.Flags, examples: list[Example]) -> dict[str, dict[str, float]]:
-    check_options(values.no_answer_threshold)
+    shared.check_threshold(values)
     inference = Inference.load(values.run_dir, values.weights)
     logits = inference.logits(((e.question, e.context) for e in examples), values.truncate)
     results = evaluate(
@@ -85,13 +85,20 @@ def _score_run(values: shared.Flags, examples: list[Example]) -> dict[str, dict[
         beam_size=values.beam_size,
         no_answer_threshold=values.no_answer_threshold,
     )
-    for decoder, result in results.items() if values.output_file else []:
-        path = Path(values.output_file)
-        if len(results) > 1 and decoder != "joint":
-            stem, dot, endings = path.name.partition(".")
-            path = path.with_name(f"{stem}-{decoder}{dot}{endings}")
-        write_json(path, result.predictions)
+    for decoder, path in _output_files(values).items():
+        write_json(path, results[decoder].predictions)
     return {decoder: result.scores for decoder, result in results.items()}
+
+
+def _output_files(values: shared.Flags) -> dict[str, Path]:
+    if values.output_file is None:
+        return {}
+    path = Path(values.output_file)
+    if values.decoder != "all":
+        return {values.decoder: path}
+    stem, dot, endings = path.name.partition(".")
+    beside = {name: path.parent / f"{stem}-{name}{dot}{endings}" for name in DECODERS}
+    return beside | {"joint": path}
 
 
 def with_progress(items: Iterable[T], total: int) -> Iterator[T]:

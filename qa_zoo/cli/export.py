@@ -5,10 +5,10 @@ from absl import flags
 from qa_zoo import framework
 from qa_zoo.cli import flags as shared
 from qa_zoo.console import say
+from qa_zoo.data.files import user_path
 from qa_zoo.errors import InputError
 from qa_zoo.export.compact import write_compact
 from qa_zoo.export.destination import new_folder
-from qa_zoo.reader import check_options
 from qa_zoo.runs import Run
 
 
@@ -27,7 +27,7 @@ def define(values: shared.Flags) -> None:
 
 def run(values: shared.Flags) -> None:
     shared.require(values, "output_dir")
-    check_options(values.no_answer_threshold)
+    shared.check_threshold(values)
     for name, form in (("quantize", "onnx"), ("no_answer_threshold", "saved_model")):
         if values[name].present and values.format != form:
             raise InputError(f"--{name} goes with --format={form}")
@@ -35,7 +35,7 @@ def run(values: shared.Flags) -> None:
     if values.max_answer_tokens:
         config = source.config.replace(max_answer_tokens=values.max_answer_tokens)
         source = Run(source.path, config, source.data)
-    with new_folder(Path(values.output_dir).expanduser()) as folder:
+    with new_folder(user_path(values.output_dir)) as folder:
         if values.format == "compact":
             write_compact(source, values.weights, folder)
         elif framework.start() != "tensorflow":

@@ -8,19 +8,28 @@ from pathlib import Path
 from absl import flags
 
 from qa_zoo.config import suggestion
-from qa_zoo.data.files import read_text
+from qa_zoo.data.files import check_writable, read_text, user_path
 from qa_zoo.errors import InputError
-from qa_zoo.reader import NO_ANSWER_THRESHOLD
+from qa_zoo.reader import NO_ANSWER_THRESHOLD, check_options
+from qa_zoo.runs import Run
 
 Flags = flags.FlagValues
 
 
 def parse(define: Callable[[Flags], None], arguments: list[str]) -> tuple[Flags, list[str]]:
     """The flags, and the arguments that are not flags."""
-    values = Flags()
+    values, typed = Flags(), Flags()
     define(values)
+    define(typed)
     try:
-        return values, values(["qa-zoo", *_expand(arguments, ())])[1:]
+        others = values(["qa-zoo", *_expand(arguments, ())])[1:]
+        # A repeatable flag on the command line replaces a flagfile's values, as any other does.
+        direct = [word for word in arguments if not word.lstrip("-").startswith("flagfile")]
+        typed(["qa-zoo", *direct])
+        for name in (name for name in typed if typed[name].present):
+            if isinstance(typed[name].value, list):
+                values[name].value = typed[name].value
+        return values, others
     except flags.UnrecognizedFlagError as error:
         hint = suggestion(error.flagname, values).replace("mean ", "mean --")
         raise InputError(f"there is no flag --{error.flagname}{hint}") from None
@@ -37,13 +46,15 @@ def _expand(arguments: list[str], within: tuple[Path, ...]) -> list[str]:
         if name not in ("--flagfile", "-flagfile"):
             expanded.append(argument)
             continue
-        path = Path(value if equals else next(rest, "")).expanduser()
+        path = user_path(value if equals else next(rest, ""))
         if within and (within[-1].parent / path).exists():
             path = within[-1].parent / path
         if path.resolve() in within:
             raise InputError(f"{path}: the flagfile includes itself")
         lines = (line.strip() for line in read_text(path).splitlines())
         found = [word for line in lines for word in _words(line, path)]
+        if not found:
+            raise InputError(f"{path}: the flagfile has no flags")
         expanded += _expand(found, (*within, path.resolve()))
     return expanded
 
@@ -84,13 +95,18 @@ def check_output(path: str | None, *inputs: str | None) -> None:
     """Refuse, before the work, an output file that is a folder or one of the inputs."""
     if path is None:
         return
-    target = Path(path).expanduser().resolve()
+    target = user_path(path).resolve()
     if target.is_dir():
         raise InputError(f"--output_file={path} is a folder; expected a file name")
-    if any(source and Path(source).expanduser().resolve() == target for source in inputs):
+    if any(source and user_path(source).resolve() == target for source in inputs):
         raise InputError(f"--output_file={path} would overwrite an input")
-    if not next(parent for parent in target.parents if parent.exists()).is_dir():
-        raise InputError(f"--output_file={path} lies under a file, not a folder")
+    check_writable(target)
+
+
+def check_threshold(values: Flags) -> None:
+    check_options(values.no_answer_threshold)
+    if values["no_answer_threshold"].present and not Run.open(values.run_dir).config.no_answer:
+        raise InputError("--no_answer_threshold needs a model trained on unanswerable questions")
 
 
 def define_json(values: Flags) -> None:

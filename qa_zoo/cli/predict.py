@@ -78,6 +78,7 @@ def _many_questions(values: shared.Flags) -> None:
 
 
 def _ask(values: shared.Flags, questions: list[str], contexts: list[Any]) -> list[list[Answer]]:
+    shared.check_threshold(values)
     return Reader.load(values.run_dir, weights=values.weights).answer_batch(
         questions,
         contexts,

@@ -9,6 +9,7 @@ import pooch
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
+from qa_zoo.data.files import user_path
 from qa_zoo.errors import InputError
 
 
@@ -66,7 +67,7 @@ _USE_LOCAL_FILES = (
 
 def cache_dir() -> Path:
     """Where downloads and parsed vectors are kept: QA_ZOO_CACHE, or the user's cache folder."""
-    return Path(os.environ.get("QA_ZOO_CACHE") or pooch.os_cache("qa_zoo")).expanduser()
+    return user_path(os.environ.get("QA_ZOO_CACHE") or pooch.os_cache("qa_zoo"))
 
 
 def resolve_data(name_or_path: str, split: Literal["train", "dev"]) -> Path:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import re
 import uuid
 import zipfile
@@ -16,6 +17,11 @@ from qa_zoo.data import limits
 from qa_zoo.errors import InputError
 
 _NOT_BLANK = re.compile(r"\S")
+
+
+def user_path(path: str | Path) -> Path:
+    """`~` expanded. Unlike pathlib, this takes `~$book.csv` as the file name that it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 @contextmanager
@@ -38,7 +44,7 @@ def naming(source: str | Path) -> Iterator[None]:
 @contextmanager
 def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
     """Open a file, decompressing it if it is gzipped, whatever its name."""
-    with Path(path).expanduser().open("rb") as file:
+    with user_path(path).open("rb") as file:
         if file.peek(2).startswith(b"\x1f\x8b"):
             with gzip.GzipFile(fileobj=file if file.seekable() else _drain(file)) as unzipped:
                 yield cast(IO[bytes], unzipped)
@@ -116,6 +122,13 @@ def _depth(value: Any) -> int:
     return depth
 
 
+def check_writable(path: Path) -> None:
+    """Refuse, before any work, a file or folder that could not be made or written to."""
+    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if not os.access(nearest, os.W_OK) or not (nearest == path or nearest.is_dir()):
+        raise InputError(f"{path}: cannot be written, as {nearest} is read-only or not a folder")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is complete."""
@@ -141,7 +154,7 @@ def write_json(path: str | Path, value: object) -> None:
     if str(path).lower().endswith(".gz"):
         content = gzip.compress(content, compresslevel=6, mtime=0)
     try:
-        with replacing(Path(path).expanduser()) as file:
+        with replacing(user_path(path)) as file:
             file.write(content)
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror or error})") from None

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from qa_zoo.data.files import naming, parse_json, read_text
+from qa_zoo.data.files import naming, parse_json, read_text, user_path
 from qa_zoo.data.vocabulary import Vocabulary
 from qa_zoo.errors import InputError
 
@@ -14,7 +14,7 @@ _TABLE = "word_embeddings.weight"
 
 
 def names_encoder(source: str) -> bool:
-    return source.startswith("hf:") or Path(source).expanduser().is_dir()
+    return source.startswith("hf:") or user_path(source).is_dir()
 
 
 def read_pieces(source: str, dimensions: int) -> tuple[Vocabulary, np.ndarray]:
@@ -41,7 +41,7 @@ def read_pieces(source: str, dimensions: int) -> tuple[Vocabulary, np.ndarray]:
 
 
 def _locate(name: str) -> list[Path]:
-    if (folder := Path(name).expanduser()).is_dir():
+    if (folder := user_path(name)).is_dir():
         return [folder / file for file in _FILES]
     try:
         from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache

@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 
 from qa_zoo.data import downloads, limits
-from qa_zoo.data.files import naming, open_bytes, replacing, too_large
+from qa_zoo.data.files import naming, open_bytes, replacing, too_large, user_path
 from qa_zoo.data.vector_text import parse_vectors
 from qa_zoo.errors import InputError
 
@@ -32,7 +32,7 @@ def read_vectors(source: str) -> tuple[list[str], np.ndarray]:
         return _load(cache) or _parse(downloads.fetch(download), member, cache)
 
     named = _ZIP_MEMBER.fullmatch(source)
-    path = Path(named[1] if named else source).expanduser()
+    path = user_path(named[1] if named else source)
     member = named[2] if named else ""
     if not path.exists():
         raise InputError(

@@ -1,11 +1,12 @@
 """A run folder cut down for sharing: int8 word vectors, float16 weights and no checkpoint."""
 
+import dataclasses
 from pathlib import Path
 
 import numpy as np
 
-from qa_zoo.runs import PROGRESS_FILE, TABLE, VECTORS_FILE, Run
-from qa_zoo.tensors import quantized, write_arrays, write_bytes
+from qa_zoo.runs import TABLE, VECTORS_FILE, Run
+from qa_zoo.tensors import quantized, write_arrays
 
 
 def write_compact(source: Run, weights: str | None, folder: Path) -> None:
@@ -14,11 +15,11 @@ def write_compact(source: Run, weights: str | None, folder: Path) -> None:
         write_arrays(folder / VECTORS_FILE, quantized(TABLE, arrays.pop(TABLE)))
     halved = {name: array.astype(np.float16) for name, array in arrays.items()}
     write_arrays(folder / source.weights_file(weights).name, halved)
-    write_description(source, folder)
+    write_description(source, weights, folder)
 
 
-def write_description(source: Run, folder: Path) -> None:
-    """A run's settings, without local paths, and its vocabulary and progress."""
+def write_description(source: Run, weights: str | None, folder: Path) -> None:
+    """A run's settings, without local paths, its vocabulary, and the score of these weights."""
     config = source.config
     on_hub = (
         config.word_vectors.startswith("hf:") and not Path(config.word_vectors[3:]).is_absolute()
@@ -31,6 +32,7 @@ def write_description(source: Run, folder: Path) -> None:
         run_dir="",
     )
     target = Run(folder, config, source.data)
-    write_bytes(folder / PROGRESS_FILE, source.progress().to_json().encode())
+    score = source.dev_score(weights)
+    target.write_progress(dataclasses.replace(source.progress(), curve=[score] if score else []))
     target.write_vocabulary(source.vocabulary())
     target.write_settings()

@@ -31,7 +31,7 @@ def write_onnx(source: Run, weights: str | None, folder: Path, int8: bool) -> No
         proto = _quantize(proto, folder / ONNX_FILE)
     _point_at_vectors(proto.graph, folder / VECTORS_FILE)
     write_bytes(folder / ONNX_FILE, proto.SerializeToString())
-    write_description(source, folder)
+    write_description(source, weights, folder)
 
 
 def _quantize(proto: onnx.ModelProto, scratch: Path) -> onnx.ModelProto:

@@ -1,7 +1,7 @@
 """A Keras model as an ONNX graph whose recurrences are ONNX's own LSTM and GRU operators.
 
 The model is traced with a placeholder in place of each recurrence and each look-up in the vector
-table, tf2onnx converts the rest, and the placeholders are then filled in. So there is no second copy
+table, tf2onnx converts the rest, and the placeholders are then filled in. There is no second copy
 of any architecture, and a new layer made of `keras.ops` exports as it is.
 """
 
@@ -35,7 +35,7 @@ def to_onnx(model: keras.Model, table: dict[str, Any]) -> onnx.ModelProto:
     embedding.look_up = lambda ids: _placeholder(TABLE, [ids], (*ids.shape, embedding.size))
     rnns = {layer.name: layer for layer in model.layers if isinstance(layer, BidirectionalRNN)}
     for layer in rnns.values():
-        layer.call = _recurrence_placeholder(layer)
+        layer.call = _recurrence_placeholder(layer)  # type: ignore[method-assign]
 
     signature = tf_signature(model)
 

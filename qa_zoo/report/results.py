@@ -13,9 +13,7 @@ _NOT_ARCHITECTURE = {"tokenizer", "word_vectors", "embedding_size", "hidden_size
 def result_row(name: str, run: Run, weights: str | None) -> dict[str, Any]:
     """Dev scores are those taken in training, with `joint`, for the best or the final weights."""
     progress, preset = run.progress(), Config(run.config.model)
-    score = progress.best
-    if run.weights_file(weights) == run.weights_file("final"):
-        score = next((point for point in progress.curve if point.step == progress.step), None)
+    score = run.dev_score(weights)
     architecture = set(settings_in("model")) - _NOT_ARCHITECTURE
     as_published = all(getattr(run.config, key) == getattr(preset, key) for key in architecture)
     paper = PRESETS[preset.model].published if as_published else None

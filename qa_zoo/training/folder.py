@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import filelock
 import numpy as np
 
 from qa_zoo.config import SETTINGS, Config, settings_in
 from qa_zoo.data.batches import Batches
+from qa_zoo.data.files import check_writable
 from qa_zoo.data.vocabulary import Vocabulary
 from qa_zoo.errors import InputError
-from qa_zoo.runs import RUN_FILE, TABLE, VOCABULARY_FILE, Run
+from qa_zoo.runs import CHECKPOINT_FILE, PROGRESS_FILE, RUN_FILE, TABLE, Run
 from qa_zoo.tensors import Arrays
 
 _LOCK_FILE = ".lock"
@@ -26,6 +28,8 @@ def check(run: Run) -> None:
             raise InputError(f"{run.path} is not empty and not a run; choose another --run_dir")
         return
     stored = Run.open(run.path)
+    if not _has_trained(run):
+        return
     changes = _changed_settings(stored.config, run.config)
     changes += [
         f"the content of {n} differs" for n in run.data if stored.data.get(n) != run.data[n]
@@ -33,6 +37,11 @@ def check(run: Run) -> None:
     if changes:
         other_model = stored.config.model != run.config.model  # which explains all the rest
         raise _another_run(run, changes[0] if other_model else "; ".join(changes))
+
+
+def _has_trained(run: Run) -> bool:
+    """A run that died before its first checkpoint has nothing to lose, and may be replaced."""
+    return any((run.path / name).exists() for name in (CHECKPOINT_FILE, PROGRESS_FILE))
 
 
 def _changed_settings(old: Config, new: Config) -> list[str]:
@@ -60,17 +69,25 @@ def _another_run(run: Run, cause: str) -> InputError:
     )
 
 
+def check_available(path: Path) -> None:
+    """Fail early where `locked` would fail later."""
+    check_writable(path)
+    if (path / _LOCK_FILE).exists():
+        with locked(path):
+            pass
+
+
 @contextmanager
-def locked(run: Run) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     """Keep other processes out. The system frees the lock of a process that is killed."""
-    lock = filelock.FileLock(run.path / _LOCK_FILE, blocking=False)
+    lock = filelock.FileLock(path / _LOCK_FILE, blocking=False)
     try:
-        run.path.mkdir(parents=True, exist_ok=True)
+        path.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except filelock.Timeout:
-        raise InputError(f"{run.path} is in use by another training process") from None
+        raise InputError(f"{path} is in use by another training process") from None
     except OSError as error:
-        raise InputError(f"{run.path}: cannot be written ({error.strerror or error})") from None
+        raise InputError(f"{path}: cannot be written ({error.strerror or error})") from None
     try:
         yield
     finally:
@@ -78,17 +95,16 @@ def locked(run: Run) -> Iterator[None]:
 
 
 def prepare(run: Run, vocabulary: Vocabulary, first_weights: Arrays) -> None:
-    """Check the locked folder, and write whatever of the run's fixed files it lacks."""
+    """Check the locked folder, and write a new run's fixed files."""
     check(run)
-    if not (run.path / RUN_FILE).exists():
-        run.write_settings()
     for leftover in run.path.glob(_UNFINISHED):
         leftover.unlink()
     table = None if run.config.word_vectors == "none" else first_weights[TABLE]
-    if not (run.path / VOCABULARY_FILE).exists():
+    if not _has_trained(run):
+        run.write_settings()
+        run.write_vocabulary(vocabulary)
         if table is not None:
             run.write_vectors(table)
-        run.write_vocabulary(vocabulary)
         return
     stored = Run.open(run.path)
     same = stored.vocabulary().entries == vocabulary.entries

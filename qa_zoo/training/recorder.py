@@ -13,8 +13,8 @@ from qa_zoo.evaluation import evaluate
 from qa_zoo.inference import Inference
 from qa_zoo.models.builder import build_model
 from qa_zoo.models.weights import assign, by_name
-from qa_zoo.runs import CHECKPOINT_FILE, PROGRESS_FILE, DevScore, Progress, Run
-from qa_zoo.tensors import write_arrays, write_bytes
+from qa_zoo.runs import CHECKPOINT_FILE, DevScore, Progress, Run
+from qa_zoo.tensors import write_arrays
 from qa_zoo.training.step import Step
 
 
@@ -34,12 +34,14 @@ class Recorder:
     def score(self, progress: Progress) -> DevScore:
         """Add a point to the curve, and keep the weights if it is the best."""
         config, started = self._run.config, time.monotonic()
+        # The score before fine-tuning is the source's, which may have had no way to abstain.
+        scored = config if progress.step else Run.open(config.init_from).config
         logits = self._current().logits((e.question, e.context) for e in self._dev)
         result = evaluate(
             self._dev,
             logits,
             max_answer_tokens=config.max_answer_tokens,
-            can_abstain=config.no_answer,
+            can_abstain=scored.no_answer,
         )["joint"]
         progress.seconds += time.monotonic() - started
         loss = progress.loss_sum / progress.loss_steps if progress.loss_steps else None
@@ -58,11 +60,11 @@ class Recorder:
         return bool(np.isfinite(self._current().engine(inputs)).all())
 
     def checkpoint(self, progress: Progress) -> None:
-        """The checkpoint goes last. A run resumes from it alone, and writes the others again."""
+        """A run resumes from the checkpoint alone, and then writes the other two files again."""
         write_arrays(self._run.weights_file("final"), self._step.weights())
-        write_bytes(self._run.path / PROGRESS_FILE, progress.to_json().encode())
         notes = {"progress": progress.to_json()}
         write_arrays(self._run.path / CHECKPOINT_FILE, self._step.state(), notes)
+        self._run.write_progress(progress)
         self._saved_at = time.monotonic()
 
     def _current(self) -> Inference:

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import time
+import zlib
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qa_zoo import framework
-from qa_zoo.config import Config
+from qa_zoo.config import SETTINGS, Config, given_settings, settings_in
 from qa_zoo.console import say
 from qa_zoo.data.batches import Batches
 from qa_zoo.data.examples import Example
-from qa_zoo.data.files import naming
+from qa_zoo.data.files import naming, user_path
 from qa_zoo.data.splits import checksum, read_splits
 from qa_zoo.data.vocabulary import Vocabulary
 from qa_zoo.errors import InputError
@@ -52,7 +53,7 @@ def train(config: Config) -> Path:
         say(f"Left out of training: {batches.left_out_summary()}.")
     with clusters.reporting_lost_workers(config.strategy), ExitStack() as stack:
         if cluster.is_chief:
-            stack.enter_context(folder.locked(run))
+            stack.enter_context(folder.locked(run.path))
             folder.prepare(run, plan.vocabulary, plan.first_weights)
             folder.check_budget(run, batches)
         _run(plan, batches, cluster, deadline, stack)
@@ -62,7 +63,13 @@ def train(config: Config) -> Path:
 def _plan(config: Config) -> _Plan:
     """Read and check the inputs, cheapest first. Nothing is written and no framework starts."""
     source = Run.open(config.init_from) if config.init_from else None
+    name = f"{source.config.model}_fine_tuned" if source else config.model
+    path = user_path(config.run_dir or f"checkpoints/{name}")
+    if config.strategy != "multi_worker":  # there, the chief may hold the lock already
+        folder.check_available(path)
     train, dev = read_splits(config.train_file, config.dev_file, config.strict)
+    if config.patience and not dev:
+        raise InputError("--patience needs dev scores, and there is no dev data")
     data = {"train_file": checksum(train), "dev_file": checksum(dev), "init_from": ""}
     first_weights: Arrays = {}
     if source:
@@ -71,8 +78,6 @@ def _plan(config: Config) -> _Plan:
         data["init_from"] = hashlib.sha256(source.weights_file().read_bytes()).hexdigest()
     abstains = any(e.answers == () for e in train) or bool(source and source.config.no_answer)
     config = config.replace(no_answer=abstains)
-    name = f"{config.model}_fine_tuned" if source else config.model
-    path = Path(config.run_dir or f"checkpoints/{name}").expanduser()
     folder.check(Run(path, config, data))
 
     if source:
@@ -81,6 +86,12 @@ def _plan(config: Config) -> _Plan:
         vocabulary, table = word_vectors(config, train)
         config = config.replace(vocabulary_size=len(vocabulary), word_pieces=vocabulary.has_pieces)
         if table is not None:
+            size = given_settings(config).get("embedding_size", table.shape[1])
+            if size != table.shape[1] and not vocabulary.has_pieces:
+                raise InputError(
+                    f"--embedding_size is {size}, but {config.word_vectors} has "
+                    f"{table.shape[1]} dimensions; choose other --word_vectors"
+                )
             config, first_weights = config.replace(embedding_size=table.shape[1]), {TABLE: table}
     return _Plan(Run(path, config, data), train, dev, vocabulary, first_weights)
 
@@ -94,18 +105,24 @@ def _run(
 
     run, config = plan.run, plan.run.config
     total_steps = batches.total_steps(config)
+    if config.precision == "auto":
+        config = config.replace(precision=framework.best_precision())
     state, progress = _checkpoint(run)
+    if not cluster.all_have(_fingerprint(config, run)):
+        raise InputError("the workers differ in their settings, their data or their precision")
     if not cluster.all_have(progress.step):
         raise InputError(f"the workers see different checkpoints; {run.path} must be shared")
     if progress.finished and (
         progress.step >= total_steps or out_of_patience(progress, config.patience)
     ):
+        if cluster.is_chief and run.progress() != progress:  # killed just after its last checkpoint
+            run.write_progress(progress)
         say(f"{run.path} is already finished, at step {progress.step:,}.")
         return
+    if progress.step and not state:
+        raise InputError(f"{run.path} has no checkpoint to resume; use it with --init_from")
 
     stop_requested = stack.enter_context(stop_requests(deadline))
-    if config.precision == "auto":
-        config = config.replace(precision=framework.best_precision())
     step = make_step(config, total_steps, cluster.strategy)
     step.start_from(plan.first_weights)
     plan.first_weights.clear()
@@ -138,16 +155,25 @@ def _say_outcome(config: Config, progress: Progress, total_steps: int) -> None:
         return
     if progress.step < total_steps:
         say(f"Stopped early: no better dev F1 in the last {config.patience} scores.")
-    if config.init_from and progress.curve:
-        for name, score in (("Before", progress.curve[0]), ("After", progress.curve[-1])):
-            say(f"{name} fine-tuning: dev EM {score.exact_match:.2f}, F1 {score.f1:.2f}")
+    if config.init_from and (best := progress.best):
+        scores = {
+            "Before fine-tuning": progress.curve[0],
+            "After, final weights": progress.curve[-1],
+        }
+        scores[f"After, best weights (step {best.step:,}, the default)"] = best
+        for name, score in scores.items():
+            say(f"{name}: dev EM {score.exact_match:.2f}, F1 {score.f1:.2f}")
+
+
+def _fingerprint(config: Config, run: Run) -> int:
+    """A number for all that workers must agree on. Their paths may differ."""
+    names = sorted(SETTINGS.keys() - {*settings_in("session"), "word_vectors"})
+    return zlib.crc32(repr([run.data, *(getattr(config, name) for name in names)]).encode())
 
 
 def _checkpoint(run: Run) -> tuple[Arrays, Progress]:
     if not (path := run.path / CHECKPOINT_FILE).exists():
-        if run.progress().finished:
-            raise InputError(f"{run.path} has no checkpoint to resume; use it with --init_from")
-        return {}, Progress()
+        return {}, run.progress()
     state, notes = read_arrays(path)
     with naming(path):
         return state, Progress.from_json(notes.get("progress", ""))
