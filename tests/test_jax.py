@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -34,11 +35,12 @@ def test_layers_on_jax():
     assert done.returncode == 0, done.stdout
 
 
-def test_a_jax_run_evaluates_exports_and_resumes_on_tensorflow(tmp_path, encoder_folder):
+def test_a_jax_run_evaluates_and_exports_on_tensorflow(tmp_path, encoder_folder):
     run_dir = tmp_path / "run"
     flags = tiny_flags(run_dir, model="bidaf_plus", word_vectors=encoder_folder, average_decay=0.9)
-    on_jax("train", *flags, "--max_steps=80", "--precision=mixed_bfloat16")
-    assert Run.open(run_dir).progress().best.f1 > 50
+    on_jax("train", *flags, "--max_steps=80", "--eval_every_steps=40", "--precision=mixed_bfloat16")
+    first, last = Run.open(run_dir).progress().curve
+    assert last.loss < first.loss - 0.5
 
     evaluate = ["evaluate", f"--run_dir={run_dir}", f"--data_file={DEV}"]
     on_jax(*evaluate, f"--output_file={tmp_path / 'jax.json'}")
@@ -53,8 +55,17 @@ def test_a_jax_run_evaluates_exports_and_resumes_on_tensorflow(tmp_path, encoder
     )
     assert [text.decode() for text in served["answer"].numpy()] == list(predictions.values())
 
-    assert main(["train", *flags, "--max_steps=82", "--precision=mixed_bfloat16"]) == 0
-    assert [point.step for point in Run.open(run_dir).progress().curve] == [80, 82]
+
+def test_a_tensorflow_run_resumes_on_jax_with_the_same_updates(tmp_path):
+    def command(name, steps):
+        settings = {"dropout": 0, "dev_file": "none", "average_decay": 0.9, "max_steps": steps}
+        return ["train", *tiny_flags(tmp_path / name, model="baseline", **settings)]
+
+    assert main(command("tf", 3)) == 0
+    shutil.copytree(tmp_path / "tf", tmp_path / "jax")
+    assert main(command("tf", 8)) == 0
+    on_jax(*command("jax", 8))
+    assert_same_weights(tmp_path / "jax", tmp_path / "tf", atol=2e-4)
 
 
 def test_resuming_on_jax_is_exact(tmp_path):

@@ -1,1 +1,1 @@
-"""Training: `session` prepares a run, `loop` drives it, and a back end supplies the step."""
+"""Training: `plan` checks a run, `session` starts it, `loop` drives it, a back end steps it."""

@@ -1,48 +1,34 @@
-"""From a config to a run in progress: check everything, claim the folder, resume, train."""
+"""From a config to a run in progress: claim the folder, resume, train."""
 
-import hashlib
 import math
 import time
 import zlib
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qa_zoo import framework
-from qa_zoo.config import SETTINGS, Config, given_settings, settings_in
+from qa_zoo.config import SETTINGS, Config, settings_in
 from qa_zoo.console import say
 from qa_zoo.data.batches import Batches
-from qa_zoo.data.examples import Example
-from qa_zoo.data.files import naming, user_path
-from qa_zoo.data.splits import checksum, read_splits
-from qa_zoo.data.vocabulary import Vocabulary
+from qa_zoo.data.files import naming
 from qa_zoo.errors import InputError
-from qa_zoo.runs import CHECKPOINT_FILE, TABLE, Progress, Run
+from qa_zoo.runs import CHECKPOINT_FILE, Progress, Run
 from qa_zoo.tensors import Arrays, read_arrays
 from qa_zoo.training import cluster as clusters
 from qa_zoo.training import folder
-from qa_zoo.training.inputs import fine_tuning_config, word_vectors
+from qa_zoo.training.plan import Plan, make_plan
 from qa_zoo.training.stopping import stop_requests
 
 if TYPE_CHECKING:
     from qa_zoo.training.step import Step
 
 
-@dataclass
-class _Plan:
-    run: Run
-    train: list[Example]
-    dev: list[Example]
-    vocabulary: Vocabulary
-    first_weights: Arrays  # the frozen table, and the weights of a run to fine-tune
-
-
 def train(config: Config) -> Path:
     deadline = time.monotonic() + (config.max_minutes * 60 or math.inf)
-    plan = _plan(config)
+    plan = make_plan(config)
     run, config = plan.run, plan.run.config
     cluster = clusters.join(config.strategy)
     few_shapes = framework.start() == "jax"
@@ -60,44 +46,8 @@ def train(config: Config) -> Path:
     return run.path
 
 
-def _plan(config: Config) -> _Plan:
-    """Read and check the inputs, cheapest first. Nothing is written and no framework starts."""
-    source = Run.open(config.init_from) if config.init_from else None
-    name = f"{source.config.model}_fine_tuned" if source else config.model
-    path = user_path(config.run_dir or f"checkpoints/{name}")
-    if config.strategy != "multi_worker":  # there, the chief may hold the lock already
-        folder.check_available(path)
-    train, dev = read_splits(config.train_file, config.dev_file, config.strict)
-    if config.patience and not dev:
-        raise InputError("--patience needs dev scores, and there is no dev data")
-    data = {"train_file": checksum(train), "dev_file": checksum(dev), "init_from": ""}
-    first_weights: Arrays = {}
-    if source:
-        config = fine_tuning_config(config, source, train)
-        first_weights = source.weights()
-        data["init_from"] = hashlib.sha256(source.weights_file().read_bytes()).hexdigest()
-    abstains = any(e.answers == () for e in train) or bool(source and source.config.no_answer)
-    config = config.replace(no_answer=abstains)
-    folder.check(Run(path, config, data))
-
-    if source:
-        vocabulary = source.vocabulary()
-    else:
-        vocabulary, table = word_vectors(config, train)
-        config = config.replace(vocabulary_size=len(vocabulary), word_pieces=vocabulary.has_pieces)
-        if table is not None:
-            size = given_settings(config).get("embedding_size", table.shape[1])
-            if size != table.shape[1] and not vocabulary.has_pieces:
-                raise InputError(
-                    f"--embedding_size is {size}, but {config.word_vectors} has "
-                    f"{table.shape[1]} dimensions; choose other --word_vectors"
-                )
-            config, first_weights = config.replace(embedding_size=table.shape[1]), {TABLE: table}
-    return _Plan(Run(path, config, data), train, dev, vocabulary, first_weights)
-
-
 def _run(
-    plan: _Plan, batches: Batches, cluster: clusters.Cluster, deadline: float, stack: ExitStack
+    plan: Plan, batches: Batches, cluster: clusters.Cluster, deadline: float, stack: ExitStack
 ) -> None:
     from qa_zoo.training.loop import Loop, out_of_patience
     from qa_zoo.training.monitor import Monitor

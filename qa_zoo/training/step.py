@@ -41,7 +41,7 @@ class Step(abc.ABC):
         weights = by_name(self.model.weights)
         assign({n: weights[n] for n in weights.keys() & arrays.keys()}, arrays, "the first weights")
         for average, variable in zip(self.averages, self.trainable, strict=False):
-            average.assign(variable)
+            average.assign(keras.ops.copy(variable))  # on JAX they would share one buffer
 
     def weights(self) -> Arrays:
         """The trainable weights to evaluate and keep: their averages, if there are any."""
