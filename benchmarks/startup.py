@@ -14,6 +14,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from workers import kilobytes
+
 from qa_zoo.data.files import write_json
 from qa_zoo.data.formats import to_squad
 from qa_zoo.data.splits import read_examples
@@ -44,8 +46,7 @@ def measure(questions, train_file, word_vectors, run_dir):
     first_step = time.perf_counter() - started
     peak = 0
     while process.poll() is None:  # a child's rusage would count this process's memory too
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
+        peak = max(peak, kilobytes(process.pid, "VmHWM"))
         time.sleep(0.2)
     progress = Run.open(run_dir).progress()
     return {

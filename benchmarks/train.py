@@ -9,13 +9,12 @@ machine that slows down slows all of them. A step includes the optimizer's updat
 """
 
 import argparse
-import multiprocessing
 import os
 import statistics
 import time
-from pathlib import Path
 
 import numpy as np
+from workers import Worker
 
 from qa_zoo import Config, framework
 from qa_zoo.data.batches import Batches
@@ -52,13 +51,8 @@ def padded(batch, lengths):
     }
 
 
-def peak_megabytes():
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) // 1024
-
-
-def work(name, config, table, batches, pipe):
-    """Time one pass over the batches for each request."""
+def trainer(name, config, table, batches):
+    """A function that times one pass over the batches."""
     if name.startswith("PyTorch"):
         from torch_bidaf import make_step
 
@@ -71,12 +65,14 @@ def work(name, config, table, batches, pipe):
         step, device = keras_step(config, table, ROWS[name])
     if name == STOCK:
         batches = [padded(b, (config.context_length, config.question_length)) for b in batches]
-    pipe.send(device)
-    while pipe.recv():
+
+    def one_pass():
         started = time.perf_counter()
         losses = [step(batch) for batch in batches]
         assert np.isfinite(losses).all()
-        pipe.send((time.perf_counter() - started, peak_megabytes()))
+        return time.perf_counter() - started, device
+
+    return one_pass
 
 
 def typical_batches(batches, count):
@@ -104,22 +100,12 @@ def main():
     batches = Batches(examples, config, vocabulary, few_shapes=on_jax)
     batches = typical_batches(batches, arguments.steps)
 
-    context, pipes, devices = multiprocessing.get_context("spawn"), {}, {}
-    for name in ROWS:
-        pipes[name], theirs = context.Pipe()
-        context.Process(
-            target=work, args=(name, config, table, batches, theirs), daemon=True
-        ).start()
-        theirs.close()
-        devices[name] = pipes[name].recv()
-    seconds, peaks = {name: [] for name in ROWS}, {}
+    workers = {name: Worker(trainer, name, config, table, batches) for name in ROWS}
+    seconds, devices = {name: [] for name in ROWS}, {}
     for _ in range(1 + arguments.repeats):
-        for name, pipe in pipes.items():
-            pipe.send(True)
-            elapsed, peaks[name] = pipe.recv()
+        for name, worker in workers.items():
+            elapsed, devices[name] = worker()
             seconds[name].append(elapsed)
-    for pipe in pipes.values():
-        pipe.send(False)
 
     count = sum(np.count_nonzero(batch["weight"]) for batch in batches)
     medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
@@ -130,7 +116,7 @@ def main():
             "range": f"{count / max(times[1:]):.0f}-{count / min(times[1:]):.0f}",
             "qa_zoo's ratio": medians[name] / medians["qa_zoo"],
             "compile (s)": round(max(times[0] - medians[name], 0)),
-            "peak memory (MB)": peaks[name],
+            "peak memory (MB)": workers[name].peak_megabytes(),
         }
         for name, times in seconds.items()
     ]

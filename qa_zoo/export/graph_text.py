@@ -53,6 +53,16 @@ class GraphText(tf.Module):
         self._rows = _table([*vocabulary.entries, " "], tf.concat([rows, [PADDING]], 0), PADDING)
 
     def tokenize(self, texts: Tensor) -> GraphTokens:
+        """A text that is given several times, as a context with its questions, is split once."""
+        distinct, which = tf.unique(texts)
+        tokens = self._split(distinct)
+        counts = tf.gather(tokens.counts, which)
+        first = tf.gather(tf.cumsum(tokens.counts, exclusive=True), which)
+        index = tf.ragged.range(first, first + counts).values
+        copies = tf.nest.map_structure(lambda values: tf.gather(values, index), tokens[1:])
+        return GraphTokens(counts, *copies)
+
+    def _split(self, texts: Tensor) -> GraphTokens:
         codes = tf.strings.unicode_decode(texts, "UTF-8").with_row_splits_dtype(tf.int32)
         text_of = codes.value_rowids()
         position = tf.range(tf.size(text_of)) - tf.gather(codes.row_starts(), text_of)

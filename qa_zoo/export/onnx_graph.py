@@ -1,8 +1,8 @@
 """A Keras model as an ONNX graph whose recurrences are ONNX's own LSTM and GRU operators.
 
-The model is traced with a placeholder in place of each recurrence and each look-up in the vector
-table, tf2onnx converts the rest, and the placeholders are then filled in. There is no second copy
-of any architecture, and a new layer made of `keras.ops` exports as it is.
+The model is traced with a placeholder in place of each recurrence, each look-up in the vector table
+and each search for distinct words. tf2onnx converts the rest, and the placeholders are then filled
+in. There is no second copy of any architecture, and a new layer of `keras.ops` exports as it is.
 """
 
 import logging
@@ -17,13 +17,14 @@ import tf2onnx
 from onnx import helper, numpy_helper
 
 from qa_zoo.engine import tf_signature
-from qa_zoo.layers import BidirectionalRNN
+from qa_zoo.layers import BidirectionalRNN, CharacterCNN, WordEmbedding
 from qa_zoo.layers.base import Tensor
 from qa_zoo.runs import TABLE
 from qa_zoo.tensors import SCALE
 
 _OPSET = 18
 _PLACEHOLDER = "PyFuncStateless"  # an operator that nothing else uses, with a name and any inputs
+_DISTINCT = "distinct"
 _OUTPUTS = ("start_logits", "end_logits")
 _GATES = {"lstm": [0, 3, 1, 2], "gru": [0, 1, 2]}  # Keras's i, f, c, o are ONNX's i, o, f, c
 
@@ -36,6 +37,9 @@ def to_onnx(model: keras.Model, table: dict[str, Any]) -> onnx.ModelProto:
     rnns = {layer.name: layer for layer in model.layers if isinstance(layer, BidirectionalRNN)}
     for layer in rnns.values():
         layer.call = _recurrence_placeholder(layer)  # type: ignore[method-assign]
+    for layer in model.layers:
+        if isinstance(layer, WordEmbedding | CharacterCNN):
+            layer.call = _once_for_each_word(layer.call)  # type: ignore[method-assign]
 
     signature = tf_signature(model)
 
@@ -55,6 +59,9 @@ def to_onnx(model: keras.Model, table: dict[str, Any]) -> onnx.ModelProto:
             nodes.append(node)
         elif (name := helper.get_node_attr_value(node, "token").decode()) == TABLE:
             nodes += _look_up(node, quantized=TABLE + SCALE in table)
+        elif name == _DISTINCT:
+            outputs = [node.output[0], "", node.output[1]]
+            nodes.append(helper.make_node("Unique", node.input, outputs, axis=0, sorted=0))
         else:
             nodes += _recurrence(node, rnns[name], graph)
 
@@ -78,6 +85,23 @@ def _placeholder(name: str, inputs: list[Tensor], shape: tuple[int | None, ...])
     [output] = tf.raw_ops.PyFuncStateless(input=inputs, token=name, Tout=[tf.float32])
     output.set_shape(shape)
     return output
+
+
+def _once_for_each_word(call: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """For a layer that reads each token's pieces or characters alone. Most tokens are repeats."""
+
+    def call_distinct(tokens: Tensor) -> Tensor:
+        if tokens.shape.rank == 2:  # a plain look-up gains nothing
+            return call(tokens)
+        rows = tf.reshape(tokens, (-1, tokens.shape[2]))
+        words, word_of = tf.raw_ops.PyFuncStateless(
+            input=[tf.cast(rows, tf.int64)], token=_DISTINCT, Tout=[tf.int64, tf.int64]
+        )
+        words.set_shape(rows.shape)
+        vectors = tf.squeeze(call(tf.cast(words, tf.int32)[None]), 0)
+        return tf.gather(vectors, tf.reshape(word_of, tf.shape(tokens)[:2]))
+
+    return call_distinct
 
 
 def _recurrence_placeholder(layer: BidirectionalRNN) -> Callable[..., Tensor]:

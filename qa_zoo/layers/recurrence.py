@@ -1,5 +1,6 @@
 """The one bidirectional RNN that every model uses."""
 
+import warnings
 from typing import Any
 
 import keras
@@ -22,7 +23,6 @@ class BidirectionalRNN(keras.layers.Layer):
         self, units: int, cell: str = "lstm", implementation: str = "auto", **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.supports_masking = True  # masks are explicit; this stops Keras's warning about its own
         self.units = units
         self.cell = cell
         self.implementation = implementation
@@ -40,7 +40,9 @@ class BidirectionalRNN(keras.layers.Layer):
             from qa_zoo.layers.recurrence_tf import PREFER_STOCK, bidirectional
 
         if self.implementation == "stock" or (self.implementation == "auto" and PREFER_STOCK):
-            outputs = self.stock(sequence, mask=sequence_mask)
+            with warnings.catch_warnings():  # Keras uses the mask, and warns of not passing it on
+                warnings.filterwarnings("ignore", ".*does not support masking")
+                outputs = self.stock(sequence, mask=sequence_mask)
             return outputs * ops.cast(ops.expand_dims(sequence_mask, -1), outputs.dtype)
         cells = (self.stock.forward_layer.cell, self.stock.backward_layer.cell)
         weights = [

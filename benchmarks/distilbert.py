@@ -1,0 +1,98 @@
+"""DistilBERT-SQuAD from text to answer, tuned as we tune our own reader.
+
+Batches are sorted by length and padded only to their longest row, and the int8 graph has ONNX
+Runtime's fused attention. The ONNX row imports neither PyTorch nor transformers.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from qa_zoo import decoding
+
+MODEL = "distilbert/distilbert-base-cased-distilled-squad"
+WINDOW, OVERLAP, MAX_ANSWER_PIECES, BATCH_TOKENS = 384, 128, 30, 2048
+
+
+def prepare(folder):
+    """Write the model for PyTorch and for ONNX Runtime, and return the two folders."""
+    import torch
+    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.transformers.optimizer import optimize_model
+    from transformers import AutoModelForQuestionAnswering, AutoTokenizer
+
+    plain, int8, graph = folder / "distilbert", folder / "distilbert-int8", folder / "float.onnx"
+    model = AutoModelForQuestionAnswering.from_pretrained(MODEL, attn_implementation="eager")
+    model.save_pretrained(plain)
+    int8.mkdir()
+    for target in (plain, int8):
+        AutoTokenizer.from_pretrained(MODEL).backend_tokenizer.save(str(target / "tokenizer.json"))
+    names = ["input_ids", "attention_mask"], ["start_logits", "end_logits"]
+    torch.onnx.export(
+        model.eval(),
+        (torch.ones(2, 9, dtype=torch.int64), torch.ones(2, 9, dtype=torch.int64).triu().flip(1)),
+        graph,
+        input_names=names[0],
+        output_names=names[1],
+        dynamic_axes={name: {0: "batch", 1: "tokens"} for group in names for name in group},
+        dynamo=False,
+    )
+    fused = optimize_model(str(graph), "bert", model.config.n_heads, model.config.dim)
+    print("DistilBERT's fused operators:", fused.get_fused_operator_statistics())
+    quantize_dynamic(fused.model, int8 / "model.onnx", extra_options={"DefaultTensorType": 1})
+    return plain, int8
+
+
+def _torch_network(folder, dtype):
+    import torch
+    from transformers import AutoModelForQuestionAnswering, logging
+
+    logging.disable_progress_bar()
+    model = AutoModelForQuestionAnswering.from_pretrained(folder, dtype=dtype).eval()
+
+    def network(inputs):
+        with torch.inference_mode():
+            found = model(**{name: torch.from_numpy(array) for name, array in inputs.items()})
+        return found.start_logits.float().numpy(), found.end_logits.float().numpy()
+
+    return network
+
+
+def _onnx_network(folder):
+    import onnxruntime
+
+    from qa_zoo.framework import cores
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = cores()
+    session = onnxruntime.InferenceSession(Path(folder, "model.onnx"), options)
+    return lambda inputs: session.run(None, inputs)
+
+
+def load(folder, precision):
+    """A function from questions and contexts to the texts of their answers."""
+    from tokenizers import Tokenizer
+
+    network = _onnx_network(folder) if precision == "int8" else _torch_network(folder, precision)
+    tokenizer = Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
+    tokenizer.enable_truncation(WINDOW, stride=OVERLAP, strategy="only_second")
+
+    def answer(questions, contexts):
+        encoded = tokenizer.encode_batch(list(zip(questions, contexts, strict=True)))
+        windows = [(n, w) for n, first in enumerate(encoded) for w in (first, *first.overflowing)]
+        windows.sort(key=lambda item: -len(item[1]))
+        best = [(-np.inf, "")] * len(questions)
+        while windows:
+            longest = len(windows[0][1])
+            batch, windows = windows[: BATCH_TOKENS // longest], windows[BATCH_TOKENS // longest :]
+            ids = np.array([np.pad(w.ids, (0, longest - len(w))) for _, w in batch])
+            logits = network({"input_ids": ids, "attention_mask": (ids != 0).astype(np.int64)})
+            for (n, window), start, end in zip(batch, *logits, strict=True):
+                part = slice(window.sequence_ids.index(1), len(window) - 1)
+                start, end, offsets = start[part], end[part], window.offsets[part]
+                [(i, j)] = decoding.joint(start, end, MAX_ANSWER_PIECES)
+                text = contexts[n][offsets[i][0] : offsets[j][1]]
+                best[n] = max(best[n], (start[i] + end[j], text))
+        return [text for _, text in best]
+
+    return answer
