@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from qa_zoo import decoding, metrics
 from qa_zoo.data.examples import Example
-from qa_zoo.inference import Logits
+from qa_zoo.inference import Inference, Logits
 from qa_zoo.reader import NO_ANSWER_THRESHOLD, no_answer_probability
 
 
@@ -20,6 +20,19 @@ class Evaluation:
     def exact_match(self) -> float:
         """The official scripts for SQuAD 1.1 and 2.0 name it differently."""
         return self.scores["exact_match" if "exact_match" in self.scores else "exact"]
+
+
+def evaluate_model(
+    inference: Inference, examples: Sequence[Example], decoders: Sequence[str] = ("joint",)
+) -> dict[str, Evaluation]:
+    """`evaluate` with the model's own settings."""
+    return evaluate(
+        examples,
+        inference.logits((example.question, example.context) for example in examples),
+        max_answer_tokens=inference.config.max_answer_tokens,
+        can_abstain=inference.config.no_answer,
+        decoders=decoders,
+    )
 
 
 def evaluate(

@@ -8,18 +8,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from qa_zoo.data.examples import Example
 from qa_zoo.errors import InputError
 
+Totals = list[list[float]]
+
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
 
 
 def exact_match(prediction: str, gold: str) -> float:
     """1 if the two are equal but for case, ASCII punctuation, articles and spacing, else 0."""
-    return float(_words(prediction) == _words(gold))
+    return float(words(prediction) == words(gold))
 
 
 def f1(prediction: str, gold: str) -> float:
     """The F1 of the two bags of words, from 0 to 1. Two empty answers agree, as in SQuAD 2.0."""
-    predicted, expected = _words(prediction), _words(gold)
+    predicted, expected = words(prediction), words(gold)
     if not predicted or not expected:
         return float(predicted == expected)
     shared = (Counter(predicted) & Counter(expected)).total()
@@ -50,12 +52,56 @@ def score(
             f"{unlabelled[0]!r}; scoring needs an answer or is_impossible for each"
         )
     golds = {example.id: [gold.text for gold in example.answers or ()] for example in examples}
+    exact, overlap = question_scores(examples, predictions)
     if all(golds.values()):
-        return _score_v1(golds, predictions)
-    return _score_v2(golds, predictions, no_answer_probabilities)
+        return {"exact_match": _percent(exact, list(golds)), "f1": _percent(overlap, list(golds))}
+    return _score_v2(golds, {"exact": exact, "f1": overlap}, predictions, no_answer_probabilities)
 
 
-def _words(text: str) -> list[str]:
+def question_scores(
+    examples: Sequence[Example], predictions: Mapping[str, str]
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Exact match and F1, from 0 to 1, of each question that has a prediction.
+
+    A gold answer may have no words, such as "the". In 1.1 it can match exactly but earns no F1. In
+    2.0 it is ignored, and with none left the empty answer is right.
+    """
+    is_v1 = all(example.answers for example in examples)
+    exact, overlap = {}, {}
+    for example in examples:
+        if (prediction := predictions.get(example.id)) is not None:
+            golds = [g.text for g in example.answers or () if is_v1 or words(g.text)] or [""]
+            exact[example.id] = max(exact_match(prediction, gold) for gold in golds)
+            wordless = is_v1 and not words(prediction)
+            overlap[example.id] = 0.0 if wordless else max(f1(prediction, gold) for gold in golds)
+    return exact, overlap
+
+
+def article_totals(examples: Sequence[Example], predictions: Mapping[str, str]) -> Totals:
+    """For each article in order: its questions, and their summed exact match and F1."""
+    exact, overlap = question_scores(examples, predictions)
+    totals: dict[str, list[float]] = {}
+    for example in examples:
+        total = totals.setdefault(example.article, [0, 0.0, 0.0])
+        for index, value in enumerate((1, exact.get(example.id, 0), overlap.get(example.id, 0))):
+            total[index] += value
+    return list(totals.values())
+
+
+def check_totals(stored: object) -> None:
+    if not isinstance(stored, list) or not all(map(_is_total, stored)):
+        raise InputError("is damaged: expected three numbers for each article")
+
+
+def _is_total(row: object) -> bool:
+    match row:
+        case [int(questions), int() | float(), int() | float()]:
+            return questions > 0
+    return False
+
+
+def words(text: str) -> list[str]:
+    """What the official scripts compare."""
     return _ARTICLES.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split()
 
 
@@ -63,29 +109,12 @@ def _percent(scores: Mapping[str, float], ids: Sequence[str]) -> float:
     return 100.0 * sum(scores.get(id_, 0.0) for id_ in ids) / len(ids)
 
 
-def _score_v1(golds: Mapping[str, list[str]], predictions: Mapping[str, str]) -> dict[str, float]:
-    """In 1.1 a gold answer with no words, such as "the", can match exactly but earns no F1."""
-    exact, overlap = {}, {}
-    for id_, texts in golds.items():
-        if (prediction := predictions.get(id_)) is not None:
-            exact[id_] = max(exact_match(prediction, text) for text in texts)
-            overlap[id_] = max(f1(prediction, text) for text in texts) if _words(prediction) else 0
-    return {"exact_match": _percent(exact, list(golds)), "f1": _percent(overlap, list(golds))}
-
-
 def _score_v2(
     golds: Mapping[str, list[str]],
+    raw: Mapping[str, dict[str, float]],
     predictions: Mapping[str, str],
     probabilities: Mapping[str, float] | None,
 ) -> dict[str, float]:
-    """In 2.0 a gold answer with no words is ignored; with none left, the empty answer is right."""
-    raw: dict[str, dict[str, float]] = {"exact": {}, "f1": {}}
-    for id_, texts in golds.items():
-        if (prediction := predictions.get(id_)) is not None:
-            accepted = [text for text in texts if _words(text)] or [""]
-            raw["exact"][id_] = max(exact_match(prediction, text) for text in accepted)
-            raw["f1"][id_] = max(f1(prediction, text) for text in accepted)
-
     abstained = {}
     if probabilities is not None:
         if lacking := [id_ for id_ in raw["exact"] if id_ not in probabilities]:

@@ -23,16 +23,18 @@ class Preset:
     description: str
     settings: Mapping[str, Any]
     published: Published | None = None
+    decoder: str = "joint"  # the one behind the paper's figures
 
 
 def _clary(description: str, published: Published | None = None, **settings: Any) -> Preset:
     table_1 = {"dropout": 0.2, "batch_size": 80, "hidden_size": 100, "context_length": 350}
     model = {"cell": "lstm", "attention": "bidirectional", "output_layer": "lstm"}
-    return Preset("Clary", description, table_1 | model | settings, published)
+    return Preset("Clary", description, table_1 | model | settings, published, "argmax")
 
 
 def _dong_li(description: str, exact_match: float, f1: float, **settings: Any) -> Preset:
-    return Preset("Dong and Li", description, settings, Published(exact_match, f1, "dev"))
+    published = Published(exact_match, f1, "dev")
+    return Preset("Dong and Li", description, settings, published, "constrained")
 
 
 _LSTM2: dict[str, Any] = {"cell": "lstm", "layers": 2}

@@ -13,6 +13,7 @@ from qa_zoo.config import Config
 from qa_zoo.data.files import naming, parse_json, read_text, user_path
 from qa_zoo.data.vocabulary import Vocabulary
 from qa_zoo.errors import InputError
+from qa_zoo.metrics import Totals, check_totals
 from qa_zoo.tensors import Arrays, read_arrays, write_arrays, write_bytes
 
 FORMAT_VERSION = 1
@@ -29,13 +30,20 @@ TABLE = "embedding/table"  # the word vectors' name among a model's weights
 
 @dataclass(frozen=True)
 class DevScore:
-    """One point of the learning curve. `loss` is the mean since the point before."""
+    """One point of the learning curve. `loss` is the mean since the point before.
+
+    Only the best and the last point keep `articles`; see `metrics.article_totals`.
+    """
 
     step: int
     seconds: float
     loss: float | None
     exact_match: float
     f1: float
+    articles: Totals = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        check_totals(self.articles)
 
 
 @dataclass
@@ -58,14 +66,22 @@ class Progress:
         """Step 0, the score before fine-tuning, doesn't compete: those weights are the source's."""
         return max((p for p in self.curve if p.step), key=lambda point: point.f1, default=None)
 
+    def add(self, score: DevScore) -> None:
+        self.curve.append(score)
+        kept = (score, self.best)
+        self.curve = [p if p in kept else dataclasses.replace(p, articles=[]) for p in self.curve]
+
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), indent=1)
 
     @classmethod
     def from_json(cls, text: str) -> "Progress":
-        values = _object(text)
+        return cls.from_values(_object(text))
+
+    @classmethod
+    def from_values(cls, values: dict[str, Any]) -> "Progress":
         try:
-            values["curve"] = [DevScore(**point) for point in values["curve"]]
+            values = values | {"curve": [DevScore(**point) for point in values["curve"]]}
             return cls(**values)
         except (KeyError, TypeError) as error:
             raise InputError(f"is damaged ({error})") from None
@@ -86,16 +102,21 @@ class Run:
         if not (path / RUN_FILE).is_file():
             cause = f"it has no {RUN_FILE}" if path.exists() else "no such folder"
             raise InputError(f"{path} is not a run folder: {cause}")
-        text = read_text(path / RUN_FILE)
+        values = read_versioned(path / RUN_FILE, FORMAT_VERSION, "config", "data")
         with naming(path / RUN_FILE):
-            values = _object(text)
-            if (version := values.get("format_version")) != FORMAT_VERSION:
-                raise InputError(
-                    f"has format version {version}, and this qa_zoo reads version {FORMAT_VERSION}"
-                )
-            if not all(isinstance(values.get(key), dict) for key in ("config", "data")):
-                raise InputError("is damaged: expected config and data")
             return cls(path, Config(**values["config"]), values["data"])
+
+    def portable_config(self) -> Config:
+        """The settings with files by name alone, for a copy that leaves this machine."""
+        config, vectors = self.config, self.config.word_vectors
+        on_hub = vectors.startswith("hf:") and not Path(vectors[3:]).is_absolute()
+        return config.replace(
+            train_file=[Path(name).name for name in config.train_file],
+            dev_file=Path(config.dev_file).name,
+            init_from=Path(config.init_from).name,
+            word_vectors=vectors if on_hub else Path(vectors).name,
+            run_dir="",
+        )
 
     def write_settings(self) -> None:
         config = dataclasses.asdict(self.config)
@@ -132,6 +153,11 @@ class Run:
             raise InputError(f"weights must be best or final, not {which!r}")
         return self.path / f"weights-{which}.safetensors"
 
+    def predictions_file(self, which: str | None = None) -> Path:
+        """The dev predictions behind `dev_score`."""
+        name = self.weights_file(which).stem.replace("weights", "predictions")
+        return self.path / f"{name}.json.gz"
+
     def weights(self, which: str | None = None) -> Arrays:
         """The trained weights and the frozen table."""
         if not (path := self.weights_file(which)).exists():
@@ -154,6 +180,18 @@ class Run:
         text = read_text(path)
         with naming(path):
             return Progress.from_json(text)
+
+
+def read_versioned(path: Path, version: int, *sections: str) -> dict[str, Any]:
+    """A stored JSON object of that format version, in which each section is an object too."""
+    text = read_text(path)
+    with naming(path):
+        values = _object(text)
+        if (found := values.get("format_version")) != version:
+            raise InputError(f"has format version {found}, and this qa_zoo reads version {version}")
+        if not all(isinstance(values.get(key), dict) for key in sections):
+            raise InputError(f"is damaged: expected {' and '.join(sections)}")
+        return values
 
 
 def _object(text: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from helpers import tiny_run
 
 import qa_zoo
 from qa_zoo import framework
+from qa_zoo.cli import main
 
 framework.start()
 
@@ -12,6 +13,18 @@ framework.start()
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     os.environ["QA_ZOO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs a qa-zoo command that must succeed, and returns what it printed."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        assert main([str(argument) for argument in arguments]) == 0
+        return capsys.readouterr().out
+
+    return run
 
 
 @pytest.fixture(scope="session")

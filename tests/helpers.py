@@ -19,6 +19,7 @@ from qa_zoo.tensors import read_arrays
 
 ROOT = Path(__file__).parents[1]
 TRAIN, DEV = (ROOT / "qa_zoo" / "sample" / f"{name}.json" for name in ("train", "dev"))
+SHARED_DEV = ROOT.parent / "shared" / "data" / "dev-v1.1.json.gz"
 
 TINY = {
     "train_file": TRAIN,

@@ -1,8 +1,5 @@
-import csv
 import gzip
-import io
 import json
-import shutil
 import subprocess
 import sys
 
@@ -17,16 +14,6 @@ from qa_zoo.presets import PRESETS
 from qa_zoo.runs import Run
 
 CASES = ROOT / "tests" / "cases"
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments):
-        capsys.readouterr()
-        assert main([str(argument) for argument in arguments]) == 0
-        return capsys.readouterr().out
-
-    return run
 
 
 def config_from(*arguments):
@@ -106,6 +93,12 @@ def test_a_wrong_setting_is_named(settings):
         (f"predict --question=Who --context_file={CASES / 'latin1.csv'}", "UTF-8"),
         ("export --run_dir=. --output_dir=out", "has no run.json"),
         ("compare", "at least one run"),
+        ("compare pretrained --against=absent", "--against=absent"),
+        ("compare pretrained --html=.", "is a folder"),
+        (f"predict --data_file={DEV} --html=page.html", "--html goes with --question"),
+        ("grid", "name flagfiles"),
+        ("grid absent.flags", "absent.flags"),
+        ("stats", "--data_file is required"),
     ],
 )
 def test_a_mistake_gets_one_line_and_leaves_nothing(
@@ -147,13 +140,14 @@ def test_truncate_reads_only_the_first_window(bidaf_run, run, tmp_path):
     assert set(json.loads(output.read_text())["question-1"]) <= set("% ")
 
 
-def test_a_model_that_abstains_gets_the_keys_of_squad_2(plus_run, run):
+def test_a_model_that_abstains_gets_the_keys_of_squad_2(plus_run, run, tmp_path):
     command = "evaluate", f"--run_dir={plus_run}", "--data_file", Run.open(plus_run).config.dev_file
     scores = json.loads(run(*command, "--json"))
-    assert (
-        scores["NoAns_f1"] == 100 and scores["best_f1"] >= scores["f1"] > 100 / 3
-    )  # always abstaining
-    assert json.loads(run(*command, "--json", "--no_answer_threshold=1"))["NoAns_f1"] == 0
+    always_abstaining = 100 / 3
+    assert scores["NoAns_f1"] == 100 and scores["best_f1"] >= scores["f1"] > always_abstaining
+    for threshold, abstains in ((0.5, True), (1, False)):
+        run(*command, f"--no_answer_threshold={threshold}", f"--output_file={tmp_path / 'p.json'}")
+        assert ("" in json.loads((tmp_path / "p.json").read_text()).values()) == abstains
 
 
 def test_predict_counts_offsets_into_the_file(bidaf_run, run, tmp_path):
@@ -174,18 +168,6 @@ def test_predict_answers_a_file_with_unlabelled_questions(bidaf_run, run):
     )
 
 
-def test_compare_keeps_names_as_text(bidaf_run, run, tmp_path):
-    name = "=SUM(A1) <script> a|b [bold] $x_1$ \x1b[2J"
-    odd = shutil.copytree(bidaf_run, tmp_path / name)
-    [row] = json.loads(run("compare", odd, "--json"))
-    assert (row["run"], row["paper_f1"], row["training_examples"]) == (name, 73.673, 900)
-    assert row["f1"] == Run.open(bidaf_run).progress().best.f1
-    [row] = csv.DictReader(io.StringIO(run("compare", odd, "--format=csv")))
-    assert row["run"].startswith("'=SUM(A1)")
-    assert r"\<script\> a\|b \[bold\] \$x_1\$" in run("compare", odd, "--format=markdown")
-    assert r"a|b [bold] $x_1$ \x1b[2J" in run("compare", odd, bidaf_run)
-
-
 def test_validate_counts_and_writes_clean_data(run, tmp_path):
     clean = tmp_path / "clean.json"
     command = "validate", f"--data_file={CASES / 'offsets.json'}"
@@ -198,6 +180,7 @@ def test_light_commands_start_no_framework(bidaf_run, tmp_path):
     (tmp_path / "p.json").write_text("{}")
     commands = [[name, "--help"] for name in COMMANDS] + [
         ["models"],
+        ["stats", f"--data_file={DEV}"],
         ["compare", str(bidaf_run)],
         ["evaluate", f"--data_file={DEV}", f"--predictions={tmp_path / 'p.json'}"],
     ]

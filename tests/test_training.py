@@ -61,7 +61,8 @@ def test_a_run_has_logs_and_both_weights_and_no_pickle(bidaf_run):
         [p.f1 for p in progress.curve]
     )
     assert logs.Scalars("train/loss")[-1].value < logs.Scalars("train/loss")[0].value
-    assert {path.suffix for path in bidaf_run.glob("*.*")} == {".json", ".safetensors", ""}
+    endings = {"".join(path.suffixes) for path in bidaf_run.glob("*.*")}
+    assert endings == {".json", ".json.gz", ".safetensors", ""}
     assert "embedding/table" not in final_weights(bidaf_run)
 
 

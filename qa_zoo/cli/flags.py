@@ -91,15 +91,15 @@ def require(values: Flags, *names: str) -> None:
             raise InputError(f"--{name} is required")
 
 
-def check_output(path: str | None, *inputs: str | None) -> None:
+def check_output(path: str | None, *inputs: str | None, flag: str = "output_file") -> None:
     """Refuse, before the work, an output file that is a folder or one of the inputs."""
     if path is None:
         return
     target = user_path(path).resolve()
     if target.is_dir():
-        raise InputError(f"--output_file={path} is a folder; expected a file name")
+        raise InputError(f"--{flag}={path} is a folder; expected a file name")
     if any(source and user_path(source).resolve() == target for source in inputs):
-        raise InputError(f"--output_file={path} would overwrite an input")
+        raise InputError(f"--{flag}={path} would overwrite an input")
     check_writable(target)
 
 
@@ -111,6 +111,10 @@ def check_threshold(values: Flags) -> None:
 
 def define_json(values: Flags) -> None:
     flags.DEFINE_bool("json", False, "Print JSON.", values)
+
+
+def define_html(values: Flags, content: str) -> None:
+    flags.DEFINE_string("html", None, f"Also write one self-contained page: {content}.", values)
 
 
 def define_strict(values: Flags) -> None:

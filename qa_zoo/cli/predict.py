@@ -26,6 +26,7 @@ def define(values: shared.Flags) -> None:
         "output_file", None, "With --data_file: write the official predictions format here.", values
     )
     shared.define_json(values)
+    shared.define_html(values, "the passage shaded by probability, and the attention map")
 
 
 def run(values: shared.Flags) -> None:
@@ -40,6 +41,7 @@ def _one_question(values: shared.Flags) -> None:
         raise InputError("give --question with one of --context and --context_file, or --data_file")
     if values.output_file:
         raise InputError("--output_file goes with --data_file")
+    shared.check_output(values.html, *values.context_file or [], flag="html")
     question = check_question(values.question)
     passages = [check_context(text) for text in values.context or []]
     for path in values.context_file or []:
@@ -47,6 +49,10 @@ def _one_question(values: shared.Flags) -> None:
         with naming(path):
             passages.append(check_context(text))
     [answers] = _ask(values, [question], [passages])
+    if values.html:
+        from qa_zoo.report.answer_page import write_answer_page
+
+        write_answer_page(values.html, values.run_dir, values.weights, question, passages, answers)
     if values.json:
         print(json.dumps(_plain(answers), ensure_ascii=False, indent=1))
         return
@@ -63,6 +69,8 @@ def _one_question(values: shared.Flags) -> None:
 def _many_questions(values: shared.Flags) -> None:
     if values.question is not None or values.context or values.context_file:
         raise InputError("--data_file cannot be used with --question, --context or --context_file")
+    if values.html:
+        raise InputError("--html goes with --question")
     shared.check_output(values.output_file, values.data_file)
     examples = read_examples(values.data_file, "dev", strict=False)
     found = _ask(values, [e.question for e in examples], [[e.context] for e in examples])

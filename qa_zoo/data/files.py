@@ -148,9 +148,13 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def write_json(path: str | Path, value: object) -> None:
-    """Write UTF-8 JSON atomically, gzipped when the name ends in .gz. Missing folders are made."""
-    # A lone surrogate, as in an undecodable file name, becomes its JSON escape.
-    content = (json.dumps(value, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
+    write_text(path, json.dumps(value, ensure_ascii=False) + "\n")
+
+
+def write_text(path: str | Path, text: str) -> None:
+    """Write UTF-8 atomically, gzipped when the name ends in .gz. Missing folders are made."""
+    # A lone surrogate, as in an undecodable file name, becomes its escape, which JSON reads back.
+    content = text.encode(errors="backslashreplace")
     if str(path).lower().endswith(".gz"):
         content = gzip.compress(content, compresslevel=6, mtime=0)
     try:

@@ -20,18 +20,7 @@ def write_compact(source: Run, weights: str | None, folder: Path) -> None:
 
 def write_description(source: Run, weights: str | None, folder: Path) -> None:
     """A run's settings, without local paths, its vocabulary, and the score of these weights."""
-    config = source.config
-    on_hub = (
-        config.word_vectors.startswith("hf:") and not Path(config.word_vectors[3:]).is_absolute()
-    )
-    config = config.replace(
-        train_file=[Path(name).name for name in config.train_file],
-        dev_file=Path(config.dev_file).name,
-        init_from=Path(config.init_from).name,
-        word_vectors=config.word_vectors if on_hub else Path(config.word_vectors).name,
-        run_dir="",
-    )
-    target = Run(folder, config, source.data)
+    target = Run(folder, source.portable_config(), source.data)
     score = source.dev_score(weights)
     target.write_progress(dataclasses.replace(source.progress(), curve=[score] if score else []))
     target.write_vocabulary(source.vocabulary())

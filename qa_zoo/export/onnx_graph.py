@@ -39,7 +39,7 @@ def to_onnx(model: keras.Model, table: dict[str, Any]) -> onnx.ModelProto:
         layer.call = _recurrence_placeholder(layer)  # type: ignore[method-assign]
     for layer in model.layers:
         if isinstance(layer, WordEmbedding | CharacterCNN):
-            layer.call = _once_for_each_word(layer.call)  # type: ignore[method-assign]
+            layer.call = _once_for_each_word(layer.call)  # type: ignore[assignment]
 
     signature = tf_signature(model)
 
@@ -60,8 +60,8 @@ def to_onnx(model: keras.Model, table: dict[str, Any]) -> onnx.ModelProto:
         elif (name := helper.get_node_attr_value(node, "token").decode()) == TABLE:
             nodes += _look_up(node, quantized=TABLE + SCALE in table)
         elif name == _DISTINCT:
-            outputs = [node.output[0], "", node.output[1]]
-            nodes.append(helper.make_node("Unique", node.input, outputs, axis=0, sorted=0))
+            results = [node.output[0], "", node.output[1]]
+            nodes.append(helper.make_node("Unique", node.input, results, axis=0, sorted=0))
         else:
             nodes += _recurrence(node, rnns[name], graph)
 

@@ -1,7 +1,8 @@
 """Attention layers, in the papers' notation.
 
 `context` is (B, T, D) and `question` is (B, Q, D), with masks (B, T) and (B, Q). Outputs at padded
-context positions are arbitrary.
+context positions are arbitrary. A layer's `scores`, (B, T, Q), are those under its
+context-to-question softmax, which `qa-zoo predict --html` draws.
 """
 
 from typing import Any
@@ -25,8 +26,11 @@ from qa_zoo.layers.base import (
 class BasicAttention(keras.layers.Layer):
     """The baseline's unscaled dot-product attention: [c; a], (B, T, 2D)."""
 
+    def scores(self, context: Tensor, question: Tensor) -> Tensor:
+        return dot_scores(context, question)
+
     def call(self, context: Tensor, question: Tensor, question_mask: Tensor) -> Tensor:
-        attended = attend(dot_scores(context, question), question, question_mask)
+        attended = attend(self.scores(context, question), question, question_mask)
         return ops.concatenate([context, attended], axis=-1)
 
 
@@ -42,14 +46,17 @@ class BidirectionalAttention(keras.layers.Layer):
 
         self.similarity = self.add_weight((3, context_shape[-1]), dot_product, name="similarity")
 
-    def call(
-        self, context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor
-    ) -> Tensor:
+    def scores(self, context: Tensor, question: Tensor) -> Tensor:
         w_context, w_question, w_product = ops.unstack(self.similarity, 3)
         # w . [c; u; c * u] = c . (w_product * u + w_context) + w_question . u, which never builds
         # the (B, T, Q, 3D) tensor.
         similarity = dot_scores(context, question * w_product + w_context)
-        similarity += ops.expand_dims(ops.sum(question * w_question, axis=-1), 1)  # (B, T, Q)
+        return similarity + ops.expand_dims(ops.sum(question * w_question, axis=-1), 1)
+
+    def call(
+        self, context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor
+    ) -> Tensor:
+        similarity = self.scores(context, question)  # (B, T, Q)
         attended = attend(similarity, question, question_mask)  # (B, T, D)
         best = ops.max(ops.where(ops.expand_dims(question_mask, 1), similarity, -1e4), axis=-1)
         summary = pool(best, context, context_mask)  # c', (B, 1, D)
@@ -70,6 +77,10 @@ class Coattention(keras.layers.Layer):
         self.projection.build(question_shape)
         self.context_sentinel = self.add_weight((1, width), name="context_sentinel")
         self.question_sentinel = self.add_weight((1, width), name="question_sentinel")
+
+    def scores(self, context: Tensor, question: Tensor) -> Tensor:
+        """The affinity of the real tokens, without the sentinels."""
+        return dot_scores(context, self.projection(question))
 
     def call(
         self, context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor

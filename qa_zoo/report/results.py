@@ -1,33 +1,98 @@
-"""A run's row in the results table."""
+"""The rows of the results table."""
 
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
-from qa_zoo.config import Config, settings_in
-from qa_zoo.presets import PRESETS
-from qa_zoo.runs import Run
+from qa_zoo.config import SETTINGS, Config, settings_in
+from qa_zoo.presets import PRESETS, Published
+from qa_zoo.report import bootstrap
+from qa_zoo.report.systems import System
+
+Row = dict[str, Any]
 
 # A run that changes any other model setting is no longer the architecture that the paper scored.
 _NOT_ARCHITECTURE = {"tokenizer", "word_vectors", "embedding_size", "hidden_size"}
+_MEASURES = ("exact_match", "f1")
 
 
-def result_row(name: str, run: Run, weights: str | None) -> dict[str, Any]:
-    """Dev scores are those taken in training, with `joint`, for the best or the final weights."""
-    progress, preset = run.progress(), Config(run.config.model)
-    score = run.dev_score(weights)
-    architecture = set(settings_in("model")) - _NOT_ARCHITECTURE
-    as_published = all(getattr(run.config, key) == getattr(preset, key) for key in architecture)
-    paper = PRESETS[preset.model].published if as_published else None
+def result_rows(systems: Sequence[System], against: System | None = None) -> list[Row]:
+    """The paired test's columns come with `against`, and the seeds' when runs share a recipe."""
+    rows = [_scores(system) for system in systems]
+    if against:
+        for row, system in zip(rows, systems, strict=True):
+            row |= _paired(system, against)
+    _add_seeds(rows, systems)
+    return [row | _background(system) for row, system in zip(rows, systems, strict=True)]
+
+
+def published(config: Config) -> Published | None:
+    return PRESETS[config.model].published if _as_published(config) else None
+
+
+def _as_published(config: Config) -> bool:
+    preset, architecture = Config(config.model), set(settings_in("model")) - _NOT_ARCHITECTURE
+    return all(getattr(config, key) == getattr(preset, key) for key in architecture)
+
+
+def _scores(system: System) -> Row:
+    config = system.config
+    model = config and config.model + " (changed)" * (not _as_published(config))
+    row: Row = {"run": system.name, "model": model}
+    means = bootstrap.means(system.articles) if system.articles else (None, None)
+    intervals: Sequence[Any] = bootstrap.intervals(system.articles) or [(None, None)] * 2
+    for name, mean, (low, high) in zip(_MEASURES, means, intervals, strict=True):
+        row |= {name: mean, f"{name}_low": low, f"{name}_high": high}
+    return row
+
+
+def _paired(system: System, against: System) -> Row:
+    found = None
+    if system is not against and system.data.get("dev_file") == against.data.get("dev_file"):
+        found = bootstrap.difference(system.articles, against.articles)
+    keys = "f1_difference", "f1_difference_low", "f1_difference_high", "p_value"
+    return dict(zip(keys, found or [None] * 4, strict=True))
+
+
+def _add_seeds(rows: list[Row], systems: Sequence[System]) -> None:
+    """Mean and sample standard deviation over the runs that differ in their seed alone."""
+    names = sorted(SETTINGS.keys() - {*settings_in("session"), "seed"})
+    recipes = [
+        s.config
+        and s.progress
+        and s.articles
+        and (
+            *(getattr(s.config, name) for name in names),
+            *(s.data.get(name) for name in ("train_file", "dev_file", "init_from")),
+            s.progress.finished or s.progress.step,
+        )
+        for s in systems
+    ]
+    groups: dict[Any, dict[int, Row]] = defaultdict(dict)
+    for row, system, recipe in zip(rows, systems, recipes, strict=True):
+        if recipe and system.config:
+            groups[recipe][system.config.seed] = row
+    if all(len(group) < 2 for group in groups.values()):
+        return
+    for row, recipe in zip(rows, recipes, strict=True):
+        group = list(groups[recipe].values()) if recipe else []
+        row["seeds"] = len(group) or None
+        for name in _MEASURES:
+            scores = [member[name] for member in group]
+            row[f"{name}_mean"] = statistics.mean(scores) if len(group) > 1 else None
+            row[f"{name}_sd"] = statistics.stdev(scores) if len(group) > 1 else None
+
+
+def _background(system: System) -> Row:
+    progress, paper = system.progress, published(system.config) if system.config else None
     return {
-        "run": name,
-        "model": preset.model if as_published else f"{preset.model} (changed)",
-        "exact_match": score and score.exact_match,
-        "f1": score and score.f1,
         "paper_exact_match": paper and paper.exact_match,
         "paper_f1": paper and paper.f1,
         "paper_split": paper and paper.measure,
-        "parameters": progress.parameters,
-        "training_examples": progress.examples,
-        "training_minutes": progress.seconds / 60,
-        "hardware": ", ".join(progress.hardware),
-        "finished": progress.finished,
+        "parameters": progress and progress.parameters,
+        "training_examples": progress and progress.examples,
+        "training_minutes": progress and progress.seconds / 60,
+        "hardware": progress and ", ".join(progress.hardware),
+        "finished": progress and progress.finished,
     }

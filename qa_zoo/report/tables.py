@@ -1,17 +1,17 @@
 """Rows of values as a table. In every format, a cell's text stays text."""
 
 import csv
+import io
 import json
 import re
-import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
 from qa_zoo.console import one_line
 
-FORMATS = ("text", "markdown", "csv", "json")
+FORMATS = ("text", "markdown", "latex", "csv", "json")
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -23,21 +23,68 @@ _HEADINGS = {
     "paper_split": "paper split",
     "training_examples": "examples",
     "training_minutes": "minutes",
+    "exact_match_interval": "EM 95%",
+    "f1_interval": "F1 95%",
+    "f1_mean": "mean F1",
+    "f1_sd": "SD",
+    "exact_match_mean": "mean EM",
+    "exact_match_sd": "SD",
+    "f1_difference": "F1 difference",
+    "f1_difference_interval": "difference 95%",
+    "p_value": "p",
     "invalid_spans": "invalid spans (%)",
 }
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$!@:]|(?<![^\W_])_|_(?![^\W_])")
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}  # a line break reads them as options
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
+
+
+class Column(NamedTuple):
+    """A column for reading: its heading, then its cells."""
+
+    cells: list[str]
+    numeric: bool
 
 
 def print_table(rows: Rows, form: str = "text") -> None:
-    """CSV and JSON keep the keys and full precision; text and Markdown are for reading."""
+    print(format_table(rows, form))
+
+
+def format_table(rows: Rows, form: str = "text") -> str:
+    """CSV and JSON keep the keys and full precision; the others are for reading."""
     if form == "json":
-        print(json.dumps(rows, ensure_ascii=False, indent=1))
-    elif form == "csv":
-        writer = csv.DictWriter(sys.stdout, list(rows[0]), lineterminator="\n")
+        return json.dumps(rows, ensure_ascii=False, indent=1)
+    if form == "csv":
+        writer = csv.DictWriter(text := io.StringIO(), list(rows[0]), lineterminator="\n")
         writer.writeheader()
         writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
-    else:
-        print(_aligned(rows, markdown=form == "markdown"))
+        return text.getvalue().removesuffix("\n")
+    if form == "latex":
+        return _latex(columns(rows))
+    return _aligned(columns(rows), markdown=form == "markdown")
+
+
+def columns(rows: Rows) -> list[Column]:
+    """The keys NAME_low and NAME_high become one column, an interval. Empty ones are left out."""
+    found = []
+    for key in rows[0]:
+        values = [row[key] for row in rows]
+        numeric = any(type(value) is int or isinstance(value, float) for value in values)
+        if key.endswith("_high") or all(value is None for value in values):
+            continue
+        if key.endswith("_low"):
+            name = key.removesuffix("_low")
+            pairs = zip(values, (row[f"{name}_high"] for row in rows), strict=True)
+            values = [None if low is None else f"{low:.1f} to {high:.1f}" for low, high in pairs]
+            key = f"{name}_interval"
+        elif key == "p_value":
+            values = [None if value is None else f"{value:.4f}" for value in values]
+        found.append(Column([_cell(_HEADINGS.get(key, key)), *map(_cell, values)], numeric))
+    return found
 
 
 def _inert(value: Any) -> Any:
@@ -58,18 +105,25 @@ def _cell(value: Any) -> str:
     return one_line(str(value))
 
 
-def _aligned(rows: Rows, markdown: bool) -> str:
-    columns = []
-    for key in rows[0]:
-        cells = [_cell(_HEADINGS.get(key, key)), *(_cell(row[key]) for row in rows)]
+def _latex(table: list[Column]) -> str:
+    heading, *body = (
+        " & ".join(cell.translate(_LATEX) for cell in line) + r" \\"
+        for line in zip(*(column.cells for column in table), strict=True)
+    )
+    begin = rf"\begin{{tabular}}{{{''.join('lr'[column.numeric] for column in table)}}}"
+    return "\n".join([begin, r"\hline", heading, r"\hline", *body, r"\hline", r"\end{tabular}"])
+
+
+def _aligned(table: list[Column], markdown: bool) -> str:
+    padded = []
+    for cells, right in table:
         if markdown:
             cells = [_MARKDOWN_SYNTAX.sub(r"\\\g<0>", cell) for cell in cells]
-        right = any(type(row[key]) is int or isinstance(row[key], float) for row in rows)
         width = max(3, *map(cell_len, cells))
-        cells.insert(1, "-" * (width - 1) + (":" if markdown and right else "-"))
+        cells = [cells[0], "-" * (width - 1) + (":" if markdown and right else "-"), *cells[1:]]
         gaps = [" " * (width - cell_len(cell)) for cell in cells]
-        columns.append([g + c if right else c + g for c, g in zip(cells, gaps, strict=True)])
-    lines = zip(*columns, strict=True)
+        padded.append([g + c if right else c + g for c, g in zip(cells, gaps, strict=True)])
+    lines = zip(*padded, strict=True)
     if markdown:
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
     return "\n".join("  ".join(line).rstrip() for line in lines)

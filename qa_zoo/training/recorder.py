@@ -7,10 +7,12 @@ import numpy as np
 
 from qa_zoo.data.examples import Example
 from qa_zoo.data.features import Batch
+from qa_zoo.data.files import write_json
 from qa_zoo.data.vocabulary import Vocabulary
 from qa_zoo.engine import keras_engine
 from qa_zoo.evaluation import evaluate
 from qa_zoo.inference import Inference
+from qa_zoo.metrics import article_totals
 from qa_zoo.models.builder import build_model
 from qa_zoo.models.weights import assign, by_name
 from qa_zoo.runs import CHECKPOINT_FILE, DevScore, Progress, Run
@@ -45,13 +47,15 @@ class Recorder:
         )["joint"]
         progress.seconds += time.monotonic() - started
         loss = progress.loss_sum / progress.loss_steps if progress.loss_steps else None
-        score = DevScore(
-            progress.step, progress.seconds, loss, result.exact_match, result.scores["f1"]
-        )
-        progress.curve.append(score)
+        scores = result.exact_match, result.scores["f1"]
+        articles = article_totals(self._dev, result.predictions)
+        score = DevScore(progress.step, progress.seconds, loss, *scores, articles)
+        progress.add(score)
         progress.loss_sum, progress.loss_steps = 0.0, 0
         if progress.best is score:
             write_arrays(self._run.weights_file("best"), self._step.weights())
+            write_json(self._run.predictions_file("best"), result.predictions)
+        write_json(self._run.predictions_file("final"), result.predictions)
         return score
 
     def is_sound(self, batch: Batch) -> bool:

@@ -1,0 +1,80 @@
+"""The page of `qa-zoo predict --html`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from qa_zoo import decoding, framework
+from qa_zoo.data.features import Batch, Corpus
+from qa_zoo.data.windows import windows
+from qa_zoo.inference import Inference, Logits
+from qa_zoo.reader import Answer
+from qa_zoo.report.pages import write_page
+from qa_zoo.runs import Run
+
+_FAINTEST = 0.001  # a token less likely than this is plain text, which keeps a long page small
+
+
+def write_answer_page(
+    path: str,
+    run_dir: str | None,
+    weights: str | None,
+    question: str,
+    passages: Sequence[str],
+    answers: Sequence[Answer],
+) -> None:
+    inference = Inference.load(run_dir, weights)
+    logits = list(inference.logits((question, passage) for passage in passages))
+    starts, ends = (np.concatenate([getattr(x, side) for x in logits]) for side in ("start", "end"))
+    shaded, attention = [[(passage, 0.0, 0.0)] for passage in passages], None
+    if len(starts):
+        totals = decoding.log_total(starts), decoding.log_total(ends)
+        shaded = [_shaded(text, x, *totals) for text, x in zip(passages, logits, strict=True)]
+        index = max(range(len(logits)), key=lambda i: logits[i].start.max(initial=-np.inf))
+        index = answers[0].passage if answers else index
+        read, run = logits[index], Run.open(run_dir)
+        token = (
+            np.searchsorted(read.spans[:, 0], answers[0].start) if answers else read.start.argmax()
+        )
+        if run.weights_file(weights).exists():  # an ONNX export has no Keras weights
+            attention = _attention(run, weights, question, passages[index], int(token))
+    values = {"question": question, "answers": answers, "passages": shaded, "attention": attention}
+    write_page(path, "answer.html", **values)
+
+
+def _shaded(
+    text: str, logits: Logits, start_total: float, end_total: float
+) -> list[tuple[str, float, float]]:
+    """The whole text in pieces, each with its probability of starting and of ending the answer."""
+    p_start, p_end = np.exp(logits.start - start_total), np.exp(logits.end - end_total)
+    pieces, done = [], 0
+    for token in np.flatnonzero(np.maximum(p_start, p_end) >= _FAINTEST).tolist():
+        start, end = logits.characters(token, token)
+        pieces += [(text[done:start], 0.0, 0.0), (text[start:end], p_start[token], p_end[token])]
+        done = end
+    return [*pieces, (text[done:], 0.0, 0.0)]
+
+
+def _attention(
+    run: Run, weights: str | None, question: str, passage: str, token: int
+) -> dict[str, Any] | None:
+    """The map of the window in which `token` was read."""
+    framework.start()
+    from qa_zoo.models.attention_map import attention_map
+    from qa_zoo.models.weights import load
+
+    corpus = Corpus([question, passage], run.config, run.vocabulary())
+    every = windows(len(corpus[passage].forms), run.config.context_length)
+    window = next(window for window in every if token < window.keep_end)
+    sides = {
+        "context": (passage, slice(window.start, window.end)),
+        "question": (question, slice(run.config.question_length)),
+    }
+    batch: Batch = {}
+    found: dict[str, Any] = {}
+    for side, (text, part) in sides.items():
+        batch |= corpus.inputs(side, [corpus[text].forms[part]])
+        found[side] = [text[a:b] for a, b in corpus[text].spans[part].tolist()]
+    drawn = attention_map(load(run, weights), batch)
+    return None if drawn is None else found | {"weights": drawn.T.tolist()}

@@ -1,0 +1,177 @@
+"""`qa-zoo compare`, `grid` and `stats`, and the statistics behind them."""
+
+import csv
+import gzip
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+from helpers import DEV, ROOT, TINY, TRAIN, contents
+
+from qa_zoo import metrics
+from qa_zoo.cli import main
+from qa_zoo.data.examples import Example, Gold
+from qa_zoo.data.reading import read_data, read_predictions
+from qa_zoo.report import analysis, bootstrap
+from qa_zoo.report.records import Record
+from qa_zoo.runs import Run
+
+EXAMPLES = read_data(DEV).examples
+GRID_FLAGS = [f"--{name}={value}" for name, value in TINY.items()]
+
+
+def articles(rates, questions=100):
+    return [[questions, questions * rate, questions * rate] for rate in rates]
+
+
+def test_an_interval_is_about_two_standard_errors_of_the_articles():
+    rates = np.random.default_rng(0).normal(0.6, 0.1, 200)
+    error = 100 * 1.96 * rates.std() / np.sqrt(200)
+    expected = [100 * rates.mean() - error, 100 * rates.mean() + error]
+    assert bootstrap.intervals(articles(rates))[1] == pytest.approx(expected, abs=0.06)
+    assert bootstrap.intervals(articles([0.5])) is None
+
+
+def test_pairing_finds_a_gain_that_the_intervals_hide():
+    random = np.random.default_rng(0)
+    rates, noise = random.uniform(0.3, 0.8, 48), random.normal(0, 0.005, 48)
+    ours, theirs = articles(rates + 0.01 + noise), articles(rates)
+    assert bootstrap.intervals(ours)[1][0] < bootstrap.means(theirs)[1]
+    gain = bootstrap.difference(ours, theirs)
+    assert 0 < gain.low < 1 < gain.high and gain.p_value < 0.001
+    assert bootstrap.difference(articles(rates + noise - noise.mean()), theirs).p_value > 0.9
+    assert bootstrap.difference(theirs, theirs) == (0, 0, 0, 1)
+    assert bootstrap.difference(ours[1:], theirs) is None
+
+
+@pytest.mark.parametrize(
+    ("prediction", "expected"),
+    [
+        ("The old red mill.", "right"),
+        ("old red", "right start, wrong end"),
+        ("old red mill stands", "right start, wrong end"),
+        ("by the old red mill", "too long"),
+        ("red mill", "too short"),
+        ("mill stands", "partial overlap"),
+        ("millstone", "wrong place"),
+        ("", "invalid span or no answer"),
+    ],
+)
+def test_error_classes(prediction, expected):
+    example = Example("1", "What?", "", (Gold("barn", None), Gold("old red mill", None)))
+    assert analysis.error_class(example, prediction) == expected
+
+
+@pytest.fixture(scope="module")
+def grid(tmp_path_factory):
+    """Two seeds of one recipe, stopped once on the way. Returns the folder and the command."""
+    folder = tmp_path_factory.mktemp("grid")
+    for seed in (0, 1):
+        (folder / f"s{seed}.flags").write_text(f"--model=baseline\n--max_steps=20\n--seed={seed}")
+    places = [f"--results_dir={folder / 'results'}", f"--runs_dir={folder / 'runs'}"]
+    command = ["grid", *GRID_FLAGS, *places, *map(str, sorted(folder.glob("*.flags")))]
+    assert main([*command, "--max_minutes=0.0001"]) == 0
+    assert not (folder / "results").exists()
+    assert main(command) == 0
+    return folder, command
+
+
+def test_a_record_can_be_scored_again_and_holds_no_path(grid):
+    folder = grid[0] / "results" / "s0"
+    record = Record.open(folder)
+    assert len(list(folder.iterdir())) == 3
+    for decoder in ("constrained", "joint"):
+        predictions = read_predictions(folder / f"predictions-{decoder}.json.gz")
+        assert metrics.score(EXAMPLES, predictions)["f1"] == record.metrics[decoder]["f1"] > 0
+    assert record.metrics["joint"]["f1"] == record.progress.curve[-1].f1
+    assert "/" not in (folder / "record.json").read_text()
+
+
+def test_the_grid_skips_what_is_done_and_replaces_no_record(grid, run, capsys):
+    folder, command = grid
+    before = contents(folder / "results")
+    assert "s1" in run(*command, f"--runs_dir={folder / 'unused'}")
+    assert main([*command, "--max_steps=30"]) == 2
+    assert "max_steps was 20 and is now 30" in capsys.readouterr().err
+    assert contents(folder / "results") == before and not (folder / "unused").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"format_version": 2}, "format version 2"),
+        ({"metrics": {}}, "damaged"),
+        ({"articles": {d: [[1]] for d in ("argmax", "constrained", "beam", "joint")}}, "damaged"),
+        ({"progress": {}}, "damaged"),
+    ],
+)
+def test_a_damaged_record_is_named(grid, change, named, tmp_path, capsys):
+    values = json.loads((grid[0] / "results" / "s0" / "record.json").read_text())
+    (tmp_path / "record.json").write_text(json.dumps(values | change))
+    assert main(["compare", str(tmp_path)]) == 2
+    message = capsys.readouterr().err
+    assert "record.json" in message and named in message
+
+
+def test_runs_records_and_predictions_compare_together(grid, bidaf_run, run, tmp_path):
+    perfect = tmp_path / "perfect.json.gz"
+    perfect.write_bytes(
+        gzip.compress(json.dumps({e.id: e.answers[0].text for e in EXAMPLES}).encode())
+    )
+    sources = bidaf_run, *sorted((grid[0] / "results").iterdir()), perfect
+    bidaf, s0, s1, best = json.loads(run("compare", *sources, "--against=bidaf", "--json"))
+    assert bidaf["f1"] == pytest.approx(Run.open(bidaf_run).progress().best.f1)
+    assert bidaf["f1_low"] < bidaf["f1"] < bidaf["f1_high"] and bidaf["p_value"] is None
+    assert (best["run"], best["f1"], best["model"]) == ("perfect", 100, None)
+    assert best["f1_difference"] == pytest.approx(100 - bidaf["f1"]) and best["p_value"] < 0.01
+    assert [row["seeds"] for row in (bidaf, s0, s1, best)] == [1, 2, 2, None]
+    assert s0["f1_mean"] == pytest.approx((s0["f1"] + s1["f1"]) / 2)
+    assert s0["f1_sd"] == pytest.approx(abs(s0["f1"] - s1["f1"]) / 2**0.5)
+
+
+def test_runs_scored_on_different_data_get_a_warning_and_no_test(bidaf_run, plus_run, capsys):
+    command = ["compare", str(bidaf_run), str(plus_run), "--against=bidaf", "--json"]
+    for flags, alike in (([], False), ([f"--data_file={DEV}"], True)):
+        assert main([*command, *flags]) == 0
+        out, err = capsys.readouterr()
+        assert ("different dev data" not in err) == alike
+        assert (json.loads(out)[1]["p_value"] is not None) == alike
+
+
+def test_a_predictions_file_needs_data_that_it_answers(tmp_path, capsys):
+    (path := tmp_path / "p.json").write_text(json.dumps({EXAMPLES[0].id: "x"}))
+    for flags, status, named in (
+        ([], 2, "needs --data_file"),
+        ([f"--data_file={TRAIN}"], 2, "no prediction for any"),
+        ([f"--data_file={DEV}"], 0, "no prediction for 39 of 40"),
+    ):
+        assert main(["compare", str(path), *flags]) == status
+        assert named in capsys.readouterr().err
+
+
+def test_names_stay_text(bidaf_run, run, tmp_path):
+    name = "=SUM(A1) <script> a|b [bold] $x_1$ \x1b[2J"
+    odd = shutil.copytree(bidaf_run, tmp_path / name)
+    [row] = json.loads(run("compare", odd, "--json"))
+    assert (row["run"], row["paper_f1"], row["training_examples"]) == (name, 73.673, 900)
+    [row] = csv.DictReader(io.StringIO(run("compare", odd, "--format=csv")))
+    assert row["run"].startswith("'=SUM(A1)")
+    assert r"\<script\> a\|b \[bold\] \$x_1\$" in run("compare", odd, "--format=markdown")
+    assert r"a|b [bold] $x_1$ \x1b[2J" in run("compare", odd, bidaf_run)
+    assert (
+        r"=SUM(A1) \textless{}script\textgreater{} a\textbar{}b {[}bold{]} \$x\_1\$ "
+        r"\textbackslash{}x1b"
+    ) in run("compare", odd, "--format=latex")
+
+
+def test_stats_counts_tokens_and_first_words(run, tmp_path):
+    rows = (f"{'word ' * n}end,{'Who' if n % 4 else '“When'} is it?,end" for n in range(100))
+    (path := tmp_path / "data.csv").write_text("context,question,answer\n" + "\n".join(rows))
+    found = json.loads(run("stats", f"--data_file={path}", "--json"))
+    expected = {"mean": 50.5, "min": 1, "p50": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
+    assert found["lengths"]["context"] == expected
+    assert found["first_words"] == {"who": 75, "when": 25}
+    assert [sum(bins.values()) for bins in found["histograms"].values()] == [100] * 3
+    assert "3 questions" in run("stats", f"--data_file={ROOT / 'tests' / 'cases' / 'flat.jsonl'}")
