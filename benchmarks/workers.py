@@ -1,5 +1,6 @@
 """A process for each row of a benchmark, so that its memory and its threads are its own."""
 
+import contextlib
 import multiprocessing
 import re
 from pathlib import Path
@@ -14,8 +15,9 @@ def kilobytes(pid, field):
 def _serve(pipe, make, arguments):
     function = make(*arguments)
     pipe.send(None)
-    while True:
-        pipe.send(function(*pipe.recv()))
+    with contextlib.suppress(EOFError):  # the benchmark has ended
+        while True:
+            pipe.send(function(*pipe.recv()))
 
 
 class Worker:
