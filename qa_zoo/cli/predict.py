@@ -1,5 +1,7 @@
 import dataclasses
+import importlib
 import json
+import sys
 from typing import Any
 
 from absl import flags
@@ -48,6 +50,7 @@ def _one_question(values: shared.Flags) -> None:
         text = read_text(path)
         with naming(path):
             passages.append(check_context(text))
+    _import_nltk_alone()
     [answers] = _ask(values, [question], [passages])
     if values.html:
         from qa_zoo.report.answer_page import write_answer_page
@@ -83,6 +86,19 @@ def _many_questions(values: shared.Flags) -> None:
         for id_, answers in by_id.items():
             for text, score in [(a.text, f"{a.score:.3f}") for a in answers] or [("", "no answer")]:
                 print(one_line(id_), one_line(text), f"({score})", sep="\t")
+
+
+def _import_nltk_alone() -> None:
+    """Where SciPy is installed, NLTK spends a second on it, for statistics that we never use.
+
+    Only this command hides it: a program that uses the Reader may want the whole of NLTK.
+    """
+    if "scipy" not in sys.modules:
+        sys.modules["scipy"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("nltk")
+        finally:
+            del sys.modules["scipy"]
 
 
 def _ask(values: shared.Flags, questions: list[str], contexts: list[Any]) -> list[list[Answer]]:
