@@ -71,3 +71,8 @@ def test_windows_tile_the_context_and_keep_tokens_away_from_their_edges(count, l
         assert window.end - window.start == min(count, length)
         assert window.start == 0 or window.keep_start - window.start >= length // 8
         assert window.end == count or window.end - window.keep_end >= length // 8
+
+
+def test_a_long_text_does_not_run_into_nltks_time_limit(monkeypatch):
+    monkeypatch.setattr("nltk.redos.DEFAULT_TIMEOUT", 1e-4)
+    assert len(token_spans("word " * 100_000)) == 100_000

@@ -73,7 +73,12 @@ def _regexp() -> Any:
     """Runs of letters, runs of digits, or any one other character, matched on their classes."""
     from nltk.tokenize import RegexpTokenizer
 
-    return RegexpTokenizer(f"{LETTER}+|{DIGIT}+|{OTHER}")
+    pattern = f"{LETTER}+|{DIGIT}+|{OTHER}"
+    tokenizer = RegexpTokenizer(pattern)
+    # Left to compile it, NLTK reads the clock at each match and gives up after five seconds, which
+    # a book can take on a busy machine. This pattern cannot backtrack.
+    tokenizer._regexp = re.compile(pattern)
+    return tokenizer
 
 
 @functools.cache
