@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-all lint lock pretrained
+.PHONY: install demo test test-all lint lock pretrained results
 
 install: $(INSTALLED)
 
@@ -31,6 +31,13 @@ pretrained: install
 	$(BIN)/qa-zoo export --run_dir="$(RUN)" --weights=final --format=compact --output_dir=$$out/compact; \
 	$(BIN)/qa-zoo export --run_dir=$$out/compact --format=onnx --output_dir=$$out/onnx; \
 	cp $$out/compact/* $$out/onnx/model.onnx checkpoints/pretrained/; rm -r $$out
+
+# Trains what has no record yet, and rewrites the tables. It resumes when repeated.
+# GRID chooses the flagfiles, and FLAGS="--train_file=F ..." overrides them.
+GRID ?= flags/*_one_epoch.flags flags/bidaf.flags flags/coattention_lstm2.flags
+results: install
+	$(BIN)/qa-zoo grid $(FLAGS) $(GRID)
+	$(BIN)/python results/tables.py
 
 # Pins the newest versions that pyproject.toml allows. Needs uv.
 lock:
