@@ -188,7 +188,7 @@ def read_versioned(path: Path, version: int, *sections: str) -> dict[str, Any]:
     with naming(path):
         values = _object(text)
         if (found := values.get("format_version")) != version:
-            raise InputError(f"has format version {found}, and this qa_zoo reads version {version}")
+            raise InputError(f"has format version {found!r}, and this qa_zoo reads {version}")
         if not all(isinstance(values.get(key), dict) for key in sections):
             raise InputError(f"is damaged: expected {' and '.join(sections)}")
         return values

@@ -102,6 +102,7 @@ def test_the_grid_skips_what_is_done_and_replaces_no_record(grid, run, capsys):
     ("change", "named"),
     [
         ({"format_version": 2}, "format version 2"),
+        ({"format_version": "1"}, "format version '1'"),
         ({"metrics": {}}, "damaged"),
         ({"articles": {d: [[1]] for d in ("argmax", "constrained", "beam", "joint")}}, "damaged"),
         ({"progress": {}}, "damaged"),
