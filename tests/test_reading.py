@@ -139,7 +139,7 @@ def test_paragraphs_of_an_untitled_article_stay_together(tmp_path):
         ({"data": []}, "holds no questions"),
         (b'{"data": [\n{"context": ', "line 2, column 13: not valid JSON"),
         (json.dumps(FLAT).encode("utf-16"), "not UTF-8; save"),
-        (gzip.compress(json.dumps(FLAT).encode())[:-12], "damaged or incomplete"),
+        (gzip.compress(json.dumps(FLAT).encode(), mtime=0)[:-12], "damaged or incomplete"),
         (b"PK\x03\x04", "zip archive"),
         (b"[" * 101 + b"]" * 101, "limit of 100 levels"),
         (b"[" * 100_000, "limit of 100 levels"),

@@ -52,7 +52,7 @@ def test_the_case_file():
         "\ufeff2 2\r\nthe 0.5 -1 \r\n\r\ncafé 2 2.5e-1 ",
         "the\t0.5\t-1\ncafé  2   0.25\n",
         GLOVE + "the 9 9\n",
-        gzip.compress(GLOVE.encode()),
+        gzip.compress(GLOVE.encode(), mtime=0),
     ],
 )
 def test_forms_agree(tmp_path, content):
@@ -83,7 +83,7 @@ def test_rows_and_words_stay_aligned_across_chunks(tmp_path, monkeypatch):
         (GLOVE + "bad nan 1", "line 3 has 'nan'"),
         (GLOVE + "bad 1e99 1", "line 3 has '1e99'"),
         (b"1 2\nthe \x00\x00\x80\xbf", "not UTF-8 text"),
-        (gzip.compress(GLOVE.encode())[:-12], "damaged or incomplete"),
+        (gzip.compress(GLOVE.encode(), mtime=0)[:-12], "damaged or incomplete"),
     ],
 )
 def test_mistakes_name_their_line(tmp_path, content, message):
