@@ -118,5 +118,6 @@ def with_tables(page, records):
 
 
 if __name__ == "__main__":
+    records = read_records()
     for path in PAGES:
-        path.write_text(with_tables(path.read_text("utf-8"), read_records()), "utf-8")
+        path.write_text(with_tables(path.read_text("utf-8"), records), "utf-8")

@@ -12,6 +12,9 @@ import numpy as np
 import safetensors.numpy
 
 import qa_zoo
+from qa_zoo.cli import train as train_command
+from qa_zoo.cli.flags import parse
+from qa_zoo.config import settings_in
 from qa_zoo.data.formats import to_squad
 from qa_zoo.data.reading import read_data
 from qa_zoo.data.text import token_spans
@@ -119,3 +122,10 @@ def write_unanswerable(split, folder):
     path = folder / f"{split}-v2.json"
     path.write_text(json.dumps(to_squad(examples + extra)))
     return path
+
+
+def assert_follows_flagfile(config, name, but=frozenset()):
+    values, _ = parse(train_command.define, [f"--flagfile={ROOT / 'flags' / name}.flags"])
+    recipe = train_command.to_config(values)
+    for setting in {*settings_in("model"), *settings_in("training"), *settings_in("budget")} - but:
+        assert getattr(recipe, setting) == getattr(config, setting), setting

@@ -4,12 +4,9 @@ import json
 import re
 
 import pytest
-from helpers import DEV, ROOT, SHARED_DEV, finish, start
+from helpers import DEV, ROOT, SHARED_DEV, assert_follows_flagfile, finish, start
 
 from qa_zoo import Config, Reader, train
-from qa_zoo.cli import train as train_command
-from qa_zoo.cli.flags import parse
-from qa_zoo.config import settings_in
 from qa_zoo.data.reading import read_data
 from qa_zoo.runs import Run
 
@@ -49,10 +46,7 @@ def test_it_finds_an_answer_at_the_end_of_20_000_words():
 
 
 def test_it_was_trained_from_its_flagfile():
-    values, _ = parse(train_command.define, [f"--flagfile={ROOT / 'flags' / 'bidaf_plus.flags'}"])
-    recipe, shipped = train_command.to_config(values), Run.open(None).config
-    for name in [*settings_in("model"), *settings_in("training"), *settings_in("budget")]:
-        assert getattr(recipe, name) == getattr(shipped, name), name
+    assert_follows_flagfile(Run.open(None).config, "bidaf_plus")
 
 
 def test_it_can_be_fine_tuned(tmp_path):

@@ -3,12 +3,9 @@
 import runpy
 
 import pytest
-from helpers import ROOT, SHARED_DEV
+from helpers import ROOT, SHARED_DEV, assert_follows_flagfile
 
 from qa_zoo import metrics
-from qa_zoo.cli import train as train_command
-from qa_zoo.cli.flags import parse
-from qa_zoo.config import settings_in
 from qa_zoo.data.reading import read_data, read_predictions
 from qa_zoo.report import bootstrap
 from qa_zoo.report.records import predictions_file
@@ -26,11 +23,8 @@ def test_the_tables_are_those_of_the_records(page):
 
 @pytest.mark.parametrize("name", RECORDS)
 def test_a_record_is_of_its_flagfile(name):
-    values, _ = parse(train_command.define, [f"--flagfile={ROOT / 'flags' / name}.flags"])
-    recipe, record = train_command.to_config(values), RECORDS[name]
-    names = {*settings_in("model"), *settings_in("training"), *settings_in("budget")}
-    for setting in names - {"word_vectors"}:  # which the tables state
-        assert getattr(recipe, setting) == getattr(record.config, setting), setting
+    record = RECORDS[name]
+    assert_follows_flagfile(record.config, name, but={"word_vectors"})  # which the tables state
     assert record.progress.finished
     for decoder, scores in record.metrics.items():
         assert bootstrap.means(record.articles[decoder])[1] == pytest.approx(scores["f1"])
