@@ -6,41 +6,34 @@ from typing import Any
 import keras
 import numpy as np
 
-from qa_zoo import framework
 from qa_zoo.data.features import Batch, bucket
 
 Logits = tuple[np.ndarray, np.ndarray]
-_GPU_TOKENS = 16_384  # a GPU has room for every batch at this size, so each length compiles once
 
 
 def keras_engine(model: keras.Model) -> Callable[[Batch], Logits]:
     """The function reads the model's weights at each call, so it follows changes to them."""
     on_jax = keras.backend.backend() == "jax"
     forward = _jax_forward(model) if on_jax else _tf_forward(model)
-    least_tokens = _GPU_TOKENS if on_jax and framework.gpu() else 0
 
-    def padded_length(array: np.ndarray) -> int:
-        return _power_of_two(max(array.shape[1], 32)) if on_jax else bucket(array.shape[1])
-
-    def pad(array: np.ndarray, rows: int) -> np.ndarray:
+    def pad(array: np.ndarray) -> np.ndarray:
         """Each new shape costs memory, and on JAX a compilation. Added rows are copies."""
-        padded = np.zeros((rows, padded_length(array), *array.shape[2:]), array.dtype)
+        rows, length = array.shape[:2]
+        if on_jax:
+            rows, length = (1 << (size - 1).bit_length() for size in (rows, max(length, 32)))
+        else:
+            length = bucket(length)
+        padded = np.zeros((rows, length, *array.shape[2:]), array.dtype)
         padded[:, : array.shape[1]] = np.resize(array, (rows, *array.shape[1:]))
         return padded
 
     def engine(batch: Batch) -> Logits:
         rows, length = batch["context_ids"].shape[:2]
-        least_rows = least_tokens // padded_length(batch["context_ids"])
-        all_rows = _power_of_two(max(rows, least_rows)) if on_jax else rows
-        outputs = forward({name: pad(array, all_rows) for name, array in batch.items()})
+        outputs = forward({name: pad(array) for name, array in batch.items()})
         start, end = (np.asarray(outputs[f"{name}_logits"]) for name in ("start", "end"))
         return start[:rows, :length], end[:rows, :length]
 
     return engine
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()
 
 
 def tf_signature(model: keras.Model) -> dict[str, Any]:
