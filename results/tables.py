@@ -88,6 +88,13 @@ def first_gold(records):
     return sorted(rows, key=lambda row: row["steps"])
 
 
+def coattention_curve(records):
+    return [
+        {"steps": p.step, "training loss": p.loss, "exact_match": p.exact_match, "f1": p.f1}
+        for p in records["coattention_lstm2"].progress.curve
+    ]
+
+
 def claims(records):
     pairs = [(*claim, True) for claim in CLARY] + [
         (claim, a, b, PRESETS[a].published.f1 - PRESETS[b].published.f1, False)
@@ -123,7 +130,10 @@ def not_run(records):
     return [{"flagfile": name} for name in names if name not in records]
 
 
-TABLES = {table.__name__: table for table in (summary, runs, first_gold, claims, decoders, not_run)}
+TABLES = {
+    table.__name__: table
+    for table in (summary, runs, first_gold, coattention_curve, claims, decoders, not_run)
+}
 
 
 def with_tables(page, records):
