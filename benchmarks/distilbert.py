@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qa_zoo import decoding
+from qa_zoo.answering import decoding
 
 MODEL = "distilbert/distilbert-base-cased-distilled-squad"
 WINDOW, OVERLAP, MAX_ANSWER_PIECES, BATCH_TOKENS = 384, 128, 30, 2048
@@ -61,7 +61,7 @@ def _torch_network(folder, dtype):
 def _onnx_network(folder):
     import onnxruntime
 
-    from qa_zoo.framework import cores
+    from qa_zoo.system.framework import cores
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = cores()

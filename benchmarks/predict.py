@@ -22,9 +22,10 @@ import distilbert
 import numpy as np
 from workers import Worker
 
-from qa_zoo import Reader, framework, metrics
+from qa_zoo import Reader, metrics
 from qa_zoo.data.splits import read_labelled
 from qa_zoo.report.tables import print_table
+from qa_zoo.system import framework
 
 
 def load_reader(folder):

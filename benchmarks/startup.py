@@ -16,12 +16,12 @@ from pathlib import Path
 
 from workers import kilobytes
 
-from qa_zoo.data.files import write_json
-from qa_zoo.data.formats import to_squad
+from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.splits import read_examples
-from qa_zoo.data.vectors import read_vectors
+from qa_zoo.data.vectors.sources import read_vectors
 from qa_zoo.report.tables import print_table
-from qa_zoo.runs import Run
+from qa_zoo.storage.runs import Run
+from qa_zoo.system.files import write_json
 
 STEPS = 40
 

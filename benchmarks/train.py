@@ -16,11 +16,12 @@ import time
 import numpy as np
 from workers import Worker
 
-from qa_zoo import Config, framework
-from qa_zoo.data.batches import Batches
+from qa_zoo import Config
 from qa_zoo.data.splits import read_examples
 from qa_zoo.report.tables import print_table
-from qa_zoo.runs import TABLE
+from qa_zoo.storage.runs import TABLE
+from qa_zoo.system import framework
+from qa_zoo.training.batches import Batches
 from qa_zoo.training.inputs import word_vectors
 
 STOCK = "stock Keras LSTM, float32, padded to 350"

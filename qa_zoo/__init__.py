@@ -3,14 +3,19 @@
 Importing the package starts no framework; Keras is imported when a model is first needed.
 """
 
+import os
+
+# Before anything imports ONNX Runtime, whose official builds otherwise send usage reports.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qa_zoo import framework
+from qa_zoo.answering.reader import Answer, Reader
 from qa_zoo.config import Config
 from qa_zoo.errors import InputError
-from qa_zoo.reader import Answer, Reader
-from qa_zoo.runs import Run
+from qa_zoo.storage.runs import Run
+from qa_zoo.system import framework
 
 if TYPE_CHECKING:
     import keras
@@ -30,9 +35,9 @@ def load_model(run_dir: str | Path, *, weights: str | None = None) -> "keras.Mod
     """A run's model in float32. `weights` is "best" or "final"; the default prefers "best"."""
     run = Run.open(run_dir)
     framework.start()
-    from qa_zoo.models.weights import load
+    from qa_zoo.answering import engine_keras
 
-    return load(run, weights)
+    return engine_keras.load_model(run, weights)
 
 
 def train(config: Config) -> Path:

@@ -6,12 +6,11 @@ A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`.
 import re
 from pathlib import Path
 
-from qa_zoo.decoding import DECODERS
-from qa_zoo.presets import PRESETS
+from qa_zoo.config.presets import DECODERS, PRESETS
 from qa_zoo.report import bootstrap
-from qa_zoo.report.records import RECORD_FILE, Record
 from qa_zoo.report.results import published
 from qa_zoo.report.tables import format_table
+from qa_zoo.storage.records import RECORD_FILE, Record
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")

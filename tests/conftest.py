@@ -4,8 +4,8 @@ import pytest
 from helpers import tiny_run
 
 import qa_zoo
-from qa_zoo import framework
 from qa_zoo.cli import main
+from qa_zoo.system import framework
 
 framework.start()
 

@@ -14,11 +14,11 @@ import safetensors.numpy
 import qa_zoo
 from qa_zoo.cli import train as train_command
 from qa_zoo.cli.flags import parse
-from qa_zoo.config import settings_in
-from qa_zoo.data.formats import to_squad
+from qa_zoo.config.settings import settings_in
+from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
-from qa_zoo.data.text import token_spans
-from qa_zoo.tensors import read_arrays
+from qa_zoo.storage.tensors import read_arrays
+from qa_zoo.text.tokens import token_spans
 
 ROOT = Path(__file__).parents[1]
 TRAIN, DEV = (ROOT / "qa_zoo" / "sample" / f"{name}.json" for name in ("train", "dev"))

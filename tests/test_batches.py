@@ -5,12 +5,12 @@ import pytest
 from helpers import TRAIN, sample_words
 
 from qa_zoo import Config, InputError
-from qa_zoo.data.batches import Batches
 from qa_zoo.data.examples import Example, Gold
 from qa_zoo.data.reading import read_data
 from qa_zoo.data.splits import checksum, hold_out
-from qa_zoo.data.text import token_spans
-from qa_zoo.data.vocabulary import Vocabulary
+from qa_zoo.text.tokens import token_spans
+from qa_zoo.text.vocabulary import Vocabulary
+from qa_zoo.training.batches import Batches
 
 EXAMPLES = read_data(TRAIN).examples
 VOCABULARY = Vocabulary(sample_words())

@@ -9,9 +9,9 @@ from helpers import DEV, ROOT, finish, start, tiny_flags
 from qa_zoo import Config, InputError
 from qa_zoo.cli import COMMANDS, main, train
 from qa_zoo.cli.flags import parse
+from qa_zoo.config.presets import PRESETS
 from qa_zoo.data.reading import read_data
-from qa_zoo.presets import PRESETS
-from qa_zoo.runs import Run
+from qa_zoo.storage.runs import Run
 
 CASES = ROOT / "tests" / "cases"
 

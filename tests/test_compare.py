@@ -15,8 +15,8 @@ from qa_zoo.cli import main
 from qa_zoo.data.examples import Example, Gold
 from qa_zoo.data.reading import read_data, read_predictions
 from qa_zoo.report import analysis, bootstrap
-from qa_zoo.report.records import Record
-from qa_zoo.runs import Run
+from qa_zoo.storage.records import Record
+from qa_zoo.storage.runs import Run
 
 EXAMPLES = read_data(DEV).examples
 GRID_FLAGS = [f"--{name}={value}" for name, value in TINY.items()]

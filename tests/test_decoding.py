@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qa_zoo import decoding
+from qa_zoo.answering import decoding
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

@@ -7,9 +7,9 @@ from helpers import ROOT, finish, start, tiny_flags
 
 from qa_zoo import Config
 from qa_zoo.cli import COMMANDS
-from qa_zoo.config import SETTINGS, settings_in
-from qa_zoo.presets import PRESETS
-from qa_zoo.tensors import read_arrays
+from qa_zoo.config.presets import PRESETS
+from qa_zoo.config.settings import SETTINGS, settings_in
+from qa_zoo.storage.tensors import read_arrays
 
 DOCS = ROOT / "docs"
 

@@ -12,7 +12,7 @@ import pytest
 
 from qa_zoo.data import downloads
 from qa_zoo.data.downloads import Download, cache_dir, resolve_data
-from qa_zoo.data.vectors import read_vectors
+from qa_zoo.data.vectors.sources import read_vectors
 from qa_zoo.errors import InputError
 
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import qa_zoo
 from qa_zoo.cli import main
-from qa_zoo.data.features import Corpus
 from qa_zoo.data.reading import read_data
-from qa_zoo.data.vocabulary import Vocabulary
-from qa_zoo.export.graph_text import GraphText
+from qa_zoo.exporting.graph_text import GraphText
+from qa_zoo.text.features import Corpus
+from qa_zoo.text.vocabulary import Vocabulary
 
 EXAMPLES = read_data(DEV).examples
 PAIRS = [

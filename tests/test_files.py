@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from qa_zoo.data import limits
-from qa_zoo.data.files import replacing
 from qa_zoo.data.reading import read_predictions, read_text, write_json
 from qa_zoo.errors import InputError
+from qa_zoo.system import limits
+from qa_zoo.system.writing import replacing
 
 
 def test_text_loses_its_bom_and_keeps_its_line_ends(tmp_path):

@@ -12,7 +12,7 @@ from helpers import DEV, ROOT, assert_same_weights, finish, start, tiny_flags
 
 from qa_zoo.cli import main
 from qa_zoo.data.reading import read_data
-from qa_zoo.runs import Run
+from qa_zoo.storage.runs import Run
 
 pytestmark = pytest.mark.slow
 

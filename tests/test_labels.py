@@ -5,7 +5,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from qa_zoo.data.examples import Gold
-from qa_zoo.data.labels import locate
+from qa_zoo.data.formats.labels import locate
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 texts = st.text("ab \r\n🌊é", max_size=20)

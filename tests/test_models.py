@@ -6,9 +6,9 @@ import pytest
 import tensorflow as tf
 
 import qa_zoo
-from qa_zoo.config import SETTINGS
+from qa_zoo.config.presets import PRESETS
+from qa_zoo.config.settings import SETTINGS
 from qa_zoo.models import builder
-from qa_zoo.presets import PRESETS
 from qa_zoo.training.objective import cross_entropy, span_loss
 
 VARIANTS = {name: {"model": name} for name in PRESETS} | {

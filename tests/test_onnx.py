@@ -13,8 +13,8 @@ from test_models import VARIANTS, inputs_for
 import qa_zoo
 from qa_zoo.cli import main
 from qa_zoo.data.reading import read_data
-from qa_zoo.export.onnx_graph import to_onnx
-from qa_zoo.runs import TABLE, Run
+from qa_zoo.exporting.onnx_graph import to_onnx
+from qa_zoo.storage.runs import TABLE, Run
 
 EXAMPLES = read_data(DEV).examples
 QUESTIONS = [e.question for e in EXAMPLES] + ["Who ran it?"] * len(AWKWARD_TEXTS)

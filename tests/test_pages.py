@@ -17,7 +17,7 @@ from helpers import DEV
 
 from qa_zoo import Reader
 from qa_zoo.cli import main
-from qa_zoo.data.formats import to_squad
+from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
 from qa_zoo.report.pages import marked
 

@@ -8,7 +8,7 @@ from helpers import DEV, ROOT, SHARED_DEV, assert_follows_flagfile, finish, star
 
 from qa_zoo import Config, Reader, train
 from qa_zoo.data.reading import read_data
-from qa_zoo.runs import Run
+from qa_zoo.storage.runs import Run
 
 EXAMPLES = read_data(DEV).examples
 

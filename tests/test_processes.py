@@ -9,7 +9,7 @@ import time
 import pytest
 from helpers import assert_same_weights, finish, start, tiny_flags
 
-from qa_zoo.runs import Run
+from qa_zoo.storage.runs import Run
 
 pytestmark = pytest.mark.slow
 
@@ -24,7 +24,7 @@ def cut_short(descriptor):
 os.fsync = cut_short
 """
 TWO_DEVICES = """
-from qa_zoo import framework
+from qa_zoo.system import framework
 framework.start()
 import tensorflow as tf
 [cpu] = tf.config.list_physical_devices("CPU")

@@ -9,9 +9,9 @@ from helpers import AWKWARD_TEXTS, DEV
 
 import qa_zoo
 from qa_zoo import Config, InputError, Reader
+from qa_zoo.answering.inference import Inference
 from qa_zoo.data.reading import read_data
-from qa_zoo.data.vocabulary import Vocabulary
-from qa_zoo.inference import Inference
+from qa_zoo.text.vocabulary import Vocabulary
 
 EXAMPLES = read_data(DEV).examples
 

@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qa_zoo.data import limits
 from qa_zoo.data.examples import Example, Gold
 from qa_zoo.data.reading import read_data, to_squad, write_json
 from qa_zoo.data.validation import report
 from qa_zoo.errors import InputError
+from qa_zoo.system import limits
 
 CASES = Path(__file__).parent / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text(encoding="utf-8"))

@@ -8,7 +8,7 @@ from helpers import ROOT, SHARED_DEV, assert_follows_flagfile
 from qa_zoo import metrics
 from qa_zoo.data.reading import read_data, read_predictions
 from qa_zoo.report import bootstrap
-from qa_zoo.report.records import predictions_file
+from qa_zoo.storage.records import predictions_file
 
 SCRIPT = runpy.run_path(str(ROOT / "results" / "tables.py"))
 RECORDS = SCRIPT["read_records"]()

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qa_zoo import InputError
-from qa_zoo.data.pieces import read_pieces
-from qa_zoo.data.text import token_spans
-from qa_zoo.data.vocabulary import UNKNOWN, Vocabulary
-from qa_zoo.data.windows import windows
+from qa_zoo.data.vectors.pieces import read_pieces
+from qa_zoo.text.tokens import token_spans
+from qa_zoo.text.vocabulary import UNKNOWN, Vocabulary
+from qa_zoo.text.windows import windows
 
 
 def tokens(text, tokenizer="regexp"):

@@ -21,9 +21,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import qa_zoo
 from qa_zoo import Config, InputError
-from qa_zoo.data.formats import to_squad
+from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
-from qa_zoo.runs import Run
+from qa_zoo.storage.runs import Run
 from qa_zoo.training.monitor import Monitor
 from qa_zoo.training.objective import clip, make_optimizer, moved_average
 from qa_zoo.training.step_tf import TensorFlowStep

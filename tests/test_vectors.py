@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qa_zoo.data import limits, vector_text, vectors
-from qa_zoo.data.vectors import read_vectors
+from qa_zoo.data.vectors import sources as vectors
+from qa_zoo.data.vectors import text_format as vector_text
+from qa_zoo.data.vectors.sources import read_vectors
 from qa_zoo.errors import InputError
+from qa_zoo.system import limits
 
 CASES = Path(__file__).parent / "cases"
 GLOVE = "the 0.5 -1\ncafé 2 0.25\n"

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from qa_zoo.cli.flags import help_text, parse
-from qa_zoo.config import suggestion
-from qa_zoo.console import say
+from qa_zoo.config.settings import suggestion
 from qa_zoo.errors import InputError
+from qa_zoo.system.console import say
 
 COMMANDS = {
     "predict": "Answer questions about your own text.",

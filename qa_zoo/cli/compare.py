@@ -1,15 +1,15 @@
 from absl import flags
 
 from qa_zoo.cli import flags as shared
-from qa_zoo.console import say
 from qa_zoo.data.examples import Example
-from qa_zoo.data.files import user_path
 from qa_zoo.data.splits import checksum, read_labelled, read_splits
 from qa_zoo.errors import InputError
 from qa_zoo.report.results import result_rows
 from qa_zoo.report.systems import System, open_systems
 from qa_zoo.report.tables import FORMATS, print_table
-from qa_zoo.runs import PRETRAINED
+from qa_zoo.storage.runs import PRETRAINED
+from qa_zoo.system.console import say
+from qa_zoo.system.files import user_path
 
 PATHS = "RUN..."
 

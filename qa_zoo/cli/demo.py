@@ -8,10 +8,10 @@ from absl import flags
 
 from qa_zoo.cli import dispatch
 from qa_zoo.cli import flags as shared
-from qa_zoo.console import say
 from qa_zoo.data.reading import read_data
 from qa_zoo.errors import InputError
-from qa_zoo.runs import Run
+from qa_zoo.storage.runs import Run
+from qa_zoo.system.console import say
 
 _SAMPLE = Path(__file__).parents[1] / "sample"
 _MODELS = ("bidaf", "coattention_gru")

@@ -7,17 +7,17 @@ from absl import flags
 from rich.progress import track
 
 from qa_zoo import metrics
+from qa_zoo.answering.evaluation import evaluate
+from qa_zoo.answering.inference import Inference
 from qa_zoo.cli import flags as shared
-from qa_zoo.console import say, stderr
+from qa_zoo.config.presets import DECODERS
 from qa_zoo.data.examples import Example
-from qa_zoo.data.files import write_json
 from qa_zoo.data.reading import read_predictions
 from qa_zoo.data.splits import read_labelled
-from qa_zoo.decoding import DECODERS
 from qa_zoo.errors import InputError
-from qa_zoo.evaluation import evaluate
-from qa_zoo.inference import Inference
 from qa_zoo.report.tables import print_table
+from qa_zoo.system.console import say, stderr
+from qa_zoo.system.writing import write_json
 
 T = TypeVar("T")
 

@@ -2,14 +2,14 @@ from pathlib import Path
 
 from absl import flags
 
-from qa_zoo import framework
 from qa_zoo.cli import flags as shared
-from qa_zoo.console import say
-from qa_zoo.data.files import user_path
 from qa_zoo.errors import InputError
-from qa_zoo.export.compact import write_compact
-from qa_zoo.export.destination import new_folder
-from qa_zoo.runs import Run
+from qa_zoo.exporting.compact import write_compact
+from qa_zoo.storage.runs import Run
+from qa_zoo.system import framework
+from qa_zoo.system.console import say
+from qa_zoo.system.files import user_path
+from qa_zoo.system.writing import new_folder
 
 
 def define(values: shared.Flags) -> None:
@@ -49,14 +49,14 @@ def run(values: shared.Flags) -> None:
 
 def _onnx(source: Run, values: shared.Flags, folder: Path) -> None:
     try:
-        from qa_zoo.export.onnx_folder import write_onnx
+        from qa_zoo.exporting.onnx_folder import write_onnx
     except ModuleNotFoundError as error:
         raise InputError(f"ONNX export needs the onnx extra: pip install {error.name}") from None
     write_onnx(source, values.weights, folder, int8=values.quantize == "int8")
 
 
 def _saved_model(source: Run, values: shared.Flags, folder: Path) -> None:
-    from qa_zoo.export.saved_model import write_saved_model
+    from qa_zoo.exporting.saved_model import write_saved_model
 
     write_saved_model(source, values.weights, folder, values.no_answer_threshold)
     if source.config.tokenizer != "regexp":

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from absl import flags
 
-from qa_zoo.config import suggestion
-from qa_zoo.data.files import check_writable, read_text, user_path
+from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD, check_options
+from qa_zoo.config.settings import suggestion
 from qa_zoo.errors import InputError
-from qa_zoo.reader import NO_ANSWER_THRESHOLD, check_options
-from qa_zoo.runs import Run
+from qa_zoo.storage.runs import Run
+from qa_zoo.system.files import read_text, user_path
+from qa_zoo.system.writing import check_writable
 
 Flags = flags.FlagValues
 

@@ -4,16 +4,17 @@ from absl import flags
 
 from qa_zoo.cli import flags as shared
 from qa_zoo.cli import train as train_command
-from qa_zoo.config import SETTINGS, Config, given_settings, settings_in
-from qa_zoo.console import say
-from qa_zoo.data.files import check_writable, user_path
+from qa_zoo.config.settings import SETTINGS, Config, given_settings, settings_in
 from qa_zoo.data.splits import read_splits
 from qa_zoo.errors import InputError
-from qa_zoo.report.records import Record, write_record
 from qa_zoo.report.results import result_rows
 from qa_zoo.report.systems import open_systems
 from qa_zoo.report.tables import print_table
-from qa_zoo.runs import Run
+from qa_zoo.storage.records import Record, write_record
+from qa_zoo.storage.runs import Run
+from qa_zoo.system.console import say
+from qa_zoo.system.files import user_path
+from qa_zoo.system.writing import check_writable
 from qa_zoo.training.session import train
 
 PATHS = "FLAGFILE..."

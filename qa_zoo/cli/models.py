@@ -1,5 +1,5 @@
 from qa_zoo.cli import flags as shared
-from qa_zoo.presets import PRESETS
+from qa_zoo.config.presets import PRESETS
 from qa_zoo.report.tables import print_table
 
 

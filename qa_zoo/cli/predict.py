@@ -1,18 +1,17 @@
 import dataclasses
-import importlib
 import json
-import sys
 from typing import Any
 
 from absl import flags
 
+from qa_zoo.answering.reader import Answer, Reader
 from qa_zoo.cli import flags as shared
-from qa_zoo.console import one_line, say
-from qa_zoo.data.files import naming, read_text, write_json
-from qa_zoo.data.limits import check_context, check_question
 from qa_zoo.data.splits import read_examples
 from qa_zoo.errors import InputError
-from qa_zoo.reader import Answer, Reader
+from qa_zoo.system.console import one_line, say
+from qa_zoo.system.files import naming, read_text
+from qa_zoo.system.limits import check_context, check_question
+from qa_zoo.system.writing import write_json
 
 
 def define(values: shared.Flags) -> None:
@@ -50,7 +49,6 @@ def _one_question(values: shared.Flags) -> None:
         text = read_text(path)
         with naming(path):
             passages.append(check_context(text))
-    _import_nltk_alone()
     [answers] = _ask(values, [question], [passages])
     if values.html:
         from qa_zoo.report.answer_page import write_answer_page
@@ -86,19 +84,6 @@ def _many_questions(values: shared.Flags) -> None:
         for id_, answers in by_id.items():
             for text, score in [(a.text, f"{a.score:.3f}") for a in answers] or [("", "no answer")]:
                 print(one_line(id_), one_line(text), f"({score})", sep="\t")
-
-
-def _import_nltk_alone() -> None:
-    """Where SciPy is installed, NLTK spends a second on it, for statistics that we never use.
-
-    Only this command hides it: a program that uses the Reader may want the whole of NLTK.
-    """
-    if "scipy" not in sys.modules:
-        sys.modules["scipy"] = None  # type: ignore[assignment]
-        try:
-            importlib.import_module("nltk")
-        finally:
-            del sys.modules["scipy"]
 
 
 def _ask(values: shared.Flags, questions: list[str], contexts: list[Any]) -> list[list[Answer]]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from absl import flags
 
 from qa_zoo.cli import flags as shared
-from qa_zoo.config import SETTINGS
+from qa_zoo.config.settings import SETTINGS
 from qa_zoo.data.splits import read_examples
 from qa_zoo.report.description import describe
 from qa_zoo.report.tables import print_table

@@ -1,7 +1,7 @@
 from absl import flags
 
 from qa_zoo.cli.flags import Flags
-from qa_zoo.config import SETTINGS, Config
+from qa_zoo.config.settings import SETTINGS, Config
 from qa_zoo.training.session import train
 
 _DEFINE = {

@@ -3,12 +3,12 @@ import json
 from absl import flags
 
 from qa_zoo.cli import flags as shared
-from qa_zoo.console import one_line
 from qa_zoo.data.downloads import resolve_data
-from qa_zoo.data.files import write_json
-from qa_zoo.data.formats import to_squad
+from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
 from qa_zoo.data.validation import report
+from qa_zoo.system.console import one_line
+from qa_zoo.system.writing import write_json
 
 _SHOWN = 10
 

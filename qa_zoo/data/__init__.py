@@ -1,0 +1,1 @@
+"""Labelled files to examples, word vectors, and downloads."""

@@ -9,8 +9,8 @@ import pooch
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
-from qa_zoo.data.files import user_path
 from qa_zoo.errors import InputError
+from qa_zoo.system.files import user_path
 
 
 class Download(NamedTuple):

@@ -6,15 +6,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from qa_zoo.data import parquet
-from qa_zoo.data.answers import read_answers
 from qa_zoo.data.examples import Example
-from qa_zoo.data.fields import as_text, unexpected
-from qa_zoo.data.files import decode, naming, parse_json, read_bytes, read_text, write_json
-from qa_zoo.data.formats import Record, json_records, to_squad
-from qa_zoo.data.limits import check_context, check_question
-from qa_zoo.data.tables import table_records
+from qa_zoo.data.formats import parquet
+from qa_zoo.data.formats.answers import read_answers
+from qa_zoo.data.formats.fields import as_text, unexpected
+from qa_zoo.data.formats.squad import Record, json_records, to_squad
+from qa_zoo.data.formats.tables import table_records
 from qa_zoo.errors import InputError
+from qa_zoo.system.files import decode, naming, parse_json, read_bytes, read_text
+from qa_zoo.system.limits import check_context, check_question
+from qa_zoo.system.writing import write_json
 
 __all__ = [
     "Dataset",

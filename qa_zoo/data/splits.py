@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from qa_zoo.console import say
 from qa_zoo.data.downloads import resolve_data
 from qa_zoo.data.examples import Example
 from qa_zoo.data.reading import read_data
 from qa_zoo.errors import InputError
+from qa_zoo.system.console import say
 
 _HELD_OUT = 0.1
 _MOST_HELD_OUT = 2000  # contexts; SQuAD's dev set has about as many

@@ -19,6 +19,7 @@ from qa_zoo.layers.embedding import (
 )
 from qa_zoo.layers.output import NoAnswer, PointerNetwork, TokenLogits
 from qa_zoo.layers.recurrence import BidirectionalRNN
+from qa_zoo.layers.transformer import PairEmbedding, TokenStates, TransformerBlock
 
 __all__ = [
     "AlignedEmbedding",
@@ -32,10 +33,13 @@ __all__ = [
     "MatchingSelfAttention",
     "NoAnswer",
     "OtherTokenAttention",
+    "PairEmbedding",
     "PointerNetwork",
     "SequenceDropout",
     "TokenLogits",
     "TokenMask",
+    "TokenStates",
+    "TransformerBlock",
     "WordEmbedding",
     "WordShape",
 ]

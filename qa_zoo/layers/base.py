@@ -4,6 +4,7 @@ Masks are explicit boolean arguments, true at real tokens, and padding is always
 Shape comments use B for the batch, T for context tokens and Q for question tokens.
 """
 
+from contextvars import ContextVar
 from typing import Any
 
 import keras
@@ -15,6 +16,10 @@ Shape = tuple[Any, ...]
 MASKED_LOGIT = -1e9
 
 serializable = keras.saving.register_keras_serializable(package="qa_zoo")
+
+# While a model is written for ONNX, this holds the `exporting.onnx_graph.Writer`. A layer for which
+# ONNX has an operator of its own asks for it; any other is converted from its `keras.ops`.
+onnx_writer: ContextVar[Any] = ContextVar("onnx_writer", default=None)
 
 
 def mask_logits(logits: Tensor, mask: Tensor) -> Tensor:

@@ -6,9 +6,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from qa_zoo.data.text import DIGIT, LETTER, character_class, fold_character
-from qa_zoo.data.vocabulary import PADDING
 from qa_zoo.layers.base import Linear, Shape, Tensor, attend, dot_scores, serializable
+from qa_zoo.text.tokens import DIGIT, LETTER, character_class, fold_character
+from qa_zoo.text.vocabulary import PADDING
 
 _TABLED = 0x2000  # code points with an entry in the character tables: Latin to Greek Extended
 _KINDS = 5  # padding, capital, small letter, digit, anything else

@@ -23,8 +23,13 @@ class TokenLogits(keras.layers.Layer):
     Dong and Li add a bias, which a softmax ignores, so it is left out.
     """
 
+    def __init__(self, initializer: str = "glorot_uniform", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.initializer = initializer
+
     def build(self, parts_shape: list[Shape]) -> None:
-        self.kernel = self.add_weight((sum(shape[-1] for shape in parts_shape), 1), name="kernel")
+        width = sum(shape[-1] for shape in parts_shape)
+        self.kernel = self.add_weight((width, 1), self.initializer, name="kernel")
 
     def call(self, parts: list[Tensor], context_mask: Tensor) -> Tensor:
         logits, first = 0.0, 0

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from qa_zoo.data.features import Batch
+from qa_zoo.text.features import Batch
 
 
 def attention_map(model: keras.Model, batch: Batch) -> np.ndarray | None:

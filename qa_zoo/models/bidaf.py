@@ -3,7 +3,7 @@
 from qa_zoo import layers
 from qa_zoo.config import Config
 from qa_zoo.layers.base import Tensor
-from qa_zoo.models.stages import Reading, output_dropout, rnn
+from qa_zoo.models.stages import Reading, head_dropout, output_dropout, rnn
 
 
 def attention_flow(config: Config, x: Reading) -> Reading:
@@ -18,7 +18,9 @@ def attention_flow(config: Config, x: Reading) -> Reading:
 
 def lstm_output(config: Config, x: Reading) -> tuple[Tensor, Tensor]:
     """Section 3.5: the start from [G; M], and the end from [G; M2] after one more RNN."""
-    start = layers.TokenLogits(name="start")([*x.skip, x.context], x.context_mask)
+    g_m = head_dropout(config, "start", [*x.skip, x.context])
+    start = layers.TokenLogits(name="start")(g_m, x.context_mask)
     m2 = rnn(config, "end_rnn")(x.context, x.context_mask)  # (B, T, 2h)
-    end = layers.TokenLogits(name="end")([*x.skip, m2], x.context_mask)
+    g_m2 = [*g_m[:-1], *head_dropout(config, "end", [m2])]
+    end = layers.TokenLogits(name="end")(g_m2, x.context_mask)
     return start, end

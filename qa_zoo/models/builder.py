@@ -1,52 +1,32 @@
 """A config to a Keras model: encode, attend, attend to self, score."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import keras
 
 from qa_zoo import layers
 from qa_zoo.config import Config
-from qa_zoo.data.features import SIDES, token_features
-from qa_zoo.layers.base import Tensor
-from qa_zoo.models import bidaf, coattention, plus
-from qa_zoo.models.encoder import encode
-from qa_zoo.models.stages import Reading
-
-ATTENTIONS: dict[str, Callable[[Config, Reading], Reading]] = {
-    "basic": coattention.basic_attention,
-    "bidirectional": bidaf.attention_flow,
-    "coattention": coattention.coattention,
-}
-SELF_ATTENTIONS: dict[str, Callable[[Config, Reading], Reading]] = {
-    "none": lambda config, reading: reading,
-    "matching": coattention.matching_self_attention,
-    "residual": plus.residual_self_attention,
-}
-OUTPUT_LAYERS: dict[str, Callable[[Config, Reading], tuple[Tensor, Tensor]]] = {
-    "dense": coattention.dense_output,
-    "lstm": bidaf.lstm_output,
-    "pointer": coattention.pointer_output,
-    "stacked": plus.stacked_output,
-}
+from qa_zoo.config.registry import stage
+from qa_zoo.text.features import input_shapes
 
 
 def build_model(config: Config) -> keras.Model:
     """An untrained model, in float32 unless `config.precision` names a mixed precision.
 
-    It takes a dict of int32 arrays padded on the right with zeros, `context_ids` and `question_ids`
-    (and `*_characters`, if a feature reads them). It returns `start_logits` and `end_logits`.
+    It takes a dict of int32 arrays padded on the right with zeros, which `input_shapes` names, and
+    returns `start_logits` and `end_logits`.
     """
     inputs = {
-        f"{side}_{feature}": keras.Input((None, *shape), dtype="int32", name=f"{side}_{feature}")
-        for side in SIDES
-        for feature, shape in token_features(config).items()
+        name: keras.Input((None, *shape), dtype="int32", name=name)
+        for name, shape in input_shapes(config).items()
     }
     with _policy("float32" if config.precision == "auto" else config.precision):
-        reading = encode(config, inputs)
-        reading = ATTENTIONS[config.attention](config, reading)
-        reading = SELF_ATTENTIONS[config.self_attention](config, reading)
-        start, end = OUTPUT_LAYERS[config.output_layer](config, reading)
+        reading = stage("encoder", config.encoder)(config, inputs)
+        reading = stage("attention", config.attention)(config, reading)
+        reading = stage("self_attention", config.self_attention)(config, reading)
+        start, end = stage("output_layer", config.output_layer)(config, reading)
         if config.no_answer:
             no_answer = layers.NoAnswer(config.hidden_size, name="no_answer")
             start, end = no_answer(reading.context, start, end, reading.context_mask)
@@ -61,3 +41,9 @@ def _policy(name: str) -> Iterator[None]:
         yield
     finally:
         keras.config.set_dtype_policy(before)
+
+
+def tf_signature(model: keras.Model) -> dict[str, Any]:
+    import tensorflow as tf
+
+    return {name: tf.TensorSpec(x.shape, tf.int32, name) for name, x in model.input.items()}

@@ -3,7 +3,7 @@
 from qa_zoo import layers
 from qa_zoo.config import Config
 from qa_zoo.layers.base import Tensor
-from qa_zoo.models.stages import Reading, concatenate, output_dropout, rnn
+from qa_zoo.models.stages import Reading, concatenate, head_dropout, output_dropout, rnn
 
 
 def basic_attention(config: Config, x: Reading) -> Reading:
@@ -41,7 +41,7 @@ def matching_self_attention(config: Config, x: Reading) -> Reading:
 
 def dense_output(config: Config, x: Reading) -> tuple[Tensor, Tensor]:
     """Section 3.4, and Clary's equations 20 to 24: a ReLU layer under two linear heads."""
-    features = concatenate([*x.skip, x.context], "output_features")
+    features = concatenate(head_dropout(config, "output", [*x.skip, x.context]), "output_features")
     hidden = layers.Linear(config.hidden_size, "relu", name="output_hidden")(features)  # (B, T, h)
     start = layers.TokenLogits(name="start")([hidden], x.context_mask)
     end = layers.TokenLogits(name="end")([hidden], x.context_mask)
@@ -50,6 +50,6 @@ def dense_output(config: Config, x: Reading) -> tuple[Tensor, Tensor]:
 
 def pointer_output(config: Config, x: Reading) -> tuple[Tensor, Tensor]:
     """Section 3.5."""
-    features = concatenate([*x.skip, x.context], "output_features")
+    features = concatenate(head_dropout(config, "output", [*x.skip, x.context]), "output_features")
     pointer = layers.PointerNetwork(config.hidden_size, name="pointer")
     return pointer(features, x.question, x.context_mask, x.question_mask)

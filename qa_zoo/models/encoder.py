@@ -2,9 +2,9 @@
 
 from qa_zoo import layers
 from qa_zoo.config import Config
-from qa_zoo.data.features import SIDES
 from qa_zoo.layers.base import Tensor
 from qa_zoo.models.stages import Reading, concatenate, rnn
+from qa_zoo.text.features import SIDES
 
 
 def encode(config: Config, inputs: dict[str, Tensor]) -> Reading:

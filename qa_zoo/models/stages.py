@@ -20,13 +20,24 @@ class Reading(NamedTuple):
     skip: tuple[Tensor, ...] = ()
 
 
+def unchanged(config: Config, x: Reading) -> Reading:
+    return x
+
+
 def dropout(config: Config, name: str) -> keras.Layer:
     return SequenceDropout(config.dropout, config.variational_dropout, name=f"{name}_dropout")
 
 
 def output_dropout(config: Config, name: str) -> Callable[[Tensor], Tensor]:
-    """The starter code also drops what an RNN or an attention layer returns."""
+    """Drops what an RNN or an attention layer returns, on top of the next layer's own dropout."""
     return dropout(config, f"{name}_output") if config.dropout_sites == "all" else lambda x: x
+
+
+def head_dropout(config: Config, name: str, parts: list[Tensor]) -> list[Tensor]:
+    """What an output head reads. Under `all` it has been dropped already, as a layer's output."""
+    if config.dropout_sites != "once":
+        return parts
+    return [dropout(config, f"{name}_head_{index}")(part) for index, part in enumerate(parts)]
 
 
 def rnn(config: Config, name: str) -> Callable[[Tensor, Tensor], Tensor]:

@@ -7,9 +7,8 @@ import keras
 import numpy as np
 
 from qa_zoo.errors import InputError
-from qa_zoo.models.builder import build_model
-from qa_zoo.runs import Run
-from qa_zoo.tensors import Arrays
+
+Arrays = dict[str, np.ndarray]
 
 
 def by_name(variables: Iterable[keras.Variable]) -> dict[str, keras.Variable]:
@@ -33,11 +32,3 @@ def assign(variables: dict[str, keras.Variable], arrays: Arrays, source: str | P
         if arrays[name].shape != tuple(variable.shape):
             raise InputError(f"{source} does not fit its config: {name} has another shape")
         variable.assign(arrays[name].astype(variable.dtype, copy=False))
-
-
-def load(run: Run, which: str | None = None, recurrence: str = "auto") -> keras.Model:
-    """A run's model in float32."""
-    arrays = run.weights(which)
-    model = build_model(run.config.replace(precision="float32", recurrence=recurrence))
-    assign(by_name(model.weights), arrays, run.path)
-    return model

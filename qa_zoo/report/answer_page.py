@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from qa_zoo import decoding, framework
-from qa_zoo.data.features import Batch, Corpus
-from qa_zoo.data.windows import windows
-from qa_zoo.inference import Inference, Logits
-from qa_zoo.reader import Answer
+from qa_zoo.answering import decoding
+from qa_zoo.answering.inference import Inference, Logits
+from qa_zoo.answering.reader import Answer
 from qa_zoo.report.pages import write_page
-from qa_zoo.runs import Run
+from qa_zoo.storage.runs import Run
+from qa_zoo.system import framework
+from qa_zoo.text.features import Corpus
+from qa_zoo.text.windows import windows
 
 _FAINTEST = 0.001  # a token less likely than this is plain text, which keeps a long page small
 
@@ -61,8 +62,8 @@ def _attention(
 ) -> dict[str, Any] | None:
     """The map of the window in which `token` was read."""
     framework.start()
+    from qa_zoo.answering.engine_keras import load_model
     from qa_zoo.models.attention_map import attention_map
-    from qa_zoo.models.weights import load
 
     corpus = Corpus([question, passage], run.config, run.vocabulary())
     every = windows(len(corpus[passage].forms), run.config.context_length)
@@ -71,10 +72,11 @@ def _attention(
         "context": (passage, slice(window.start, window.end)),
         "question": (question, slice(run.config.question_length)),
     }
-    batch: Batch = {}
-    found: dict[str, Any] = {}
-    for side, (text, part) in sides.items():
-        batch |= corpus.inputs(side, [corpus[text].forms[part]])
-        found[side] = [text[a:b] for a, b in corpus[text].spans[part].tolist()]
-    drawn = attention_map(load(run, weights), batch)
+    found: dict[str, Any] = {
+        side: [text[a:b] for a, b in corpus[text].spans[part].tolist()]
+        for side, (text, part) in sides.items()
+    }
+    context, asked = ([corpus[text].forms[part]] for text, part in sides.values())
+    batch = corpus.inputs(asked, context)
+    drawn = attention_map(load_model(run, weights), batch)
     return None if drawn is None else found | {"weights": drawn.T.tolist()}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qa_zoo.data.examples import Example
-from qa_zoo.data.text import token_spans
+from qa_zoo.text.tokens import token_spans
 
 _PERCENTILES = (50, 90, 95, 99)
 _BINS, _FIRST_WORDS = 16, 12

@@ -5,8 +5,8 @@ from typing import Any
 
 import jinja2
 
-from qa_zoo.data.files import write_text
 from qa_zoo.report.tables import columns
+from qa_zoo.system.writing import write_text
 
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader("qa_zoo.report", ""),

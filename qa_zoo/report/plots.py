@@ -11,7 +11,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from qa_zoo.console import one_line
+from qa_zoo.system.console import one_line
 
 Series = tuple[str, Sequence[float], Sequence[float]]  # a name, x and y
 

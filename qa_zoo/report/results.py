@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from qa_zoo.config import SETTINGS, Config, settings_in
-from qa_zoo.presets import PRESETS, Published
+from qa_zoo.config.presets import PRESETS, Published
+from qa_zoo.config.settings import SETTINGS, Config, settings_in
 from qa_zoo.report import bootstrap
 from qa_zoo.report.systems import System
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from qa_zoo import metrics
+from qa_zoo.answering.evaluation import evaluate_model
+from qa_zoo.answering.inference import Inference
 from qa_zoo.config import Config
-from qa_zoo.console import say
 from qa_zoo.data.examples import Example
-from qa_zoo.data.files import user_path
 from qa_zoo.data.reading import read_predictions
 from qa_zoo.data.splits import checksum
 from qa_zoo.errors import InputError
-from qa_zoo.evaluation import evaluate_model
-from qa_zoo.inference import Inference
-from qa_zoo.report.records import RECORD_FILE, Record, predictions_file
-from qa_zoo.runs import PRETRAINED, Progress, Run
+from qa_zoo.storage.records import RECORD_FILE, Record, predictions_file
+from qa_zoo.storage.runs import PRETRAINED, Progress, Run
+from qa_zoo.system.console import say
+from qa_zoo.system.files import user_path
 
 
 @dataclass

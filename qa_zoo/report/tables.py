@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
-from qa_zoo.console import one_line
+from qa_zoo.system.console import one_line
 
 FORMATS = ("text", "markdown", "latex", "csv", "json")
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from qa_zoo import framework
 from qa_zoo.errors import InputError
+from qa_zoo.system import framework
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,15 @@ from pathlib import Path
 import filelock
 import numpy as np
 
-from qa_zoo.config import SETTINGS, Config, settings_in
-from qa_zoo.data.batches import Batches
-from qa_zoo.data.files import check_writable
-from qa_zoo.data.vocabulary import Vocabulary
+from qa_zoo.config.settings import SETTINGS, Config, settings_in
 from qa_zoo.errors import InputError
-from qa_zoo.runs import CHECKPOINT_FILE, PROGRESS_FILE, RUN_FILE, TABLE, Run
-from qa_zoo.tensors import Arrays
+from qa_zoo.storage.runs import CHECKPOINT_FILE, PROGRESS_FILE, RUN_FILE, TABLE, Run
+from qa_zoo.storage.tensors import Arrays
+from qa_zoo.system.writing import UNFINISHED, check_writable
+from qa_zoo.text.vocabulary import Vocabulary
+from qa_zoo.training.batches import Batches
 
 _LOCK_FILE = ".lock"
-_UNFINISHED = ".*.partial"  # what a write leaves behind when the process is killed
 
 
 def check(run: Run) -> None:
@@ -24,7 +23,7 @@ def check(run: Run) -> None:
     if not (run.path / RUN_FILE).exists():
         if run.path.exists() and not run.path.is_dir():
             raise InputError(f"{run.path} is a file; --run_dir must be a folder")
-        if any(p.name != _LOCK_FILE and not p.match(_UNFINISHED) for p in run.path.glob("*")):
+        if any(p.name != _LOCK_FILE and not p.match(UNFINISHED) for p in run.path.glob("*")):
             raise InputError(f"{run.path} is not empty and not a run; choose another --run_dir")
         return
     stored = Run.open(run.path)
@@ -97,7 +96,7 @@ def locked(path: Path) -> Iterator[None]:
 def prepare(run: Run, vocabulary: Vocabulary, first_weights: Arrays) -> None:
     """Check the locked folder, and write a new run's fixed files."""
     check(run)
-    for leftover in run.path.glob(_UNFINISHED):
+    for leftover in run.path.glob(UNFINISHED):
         leftover.unlink()
     table = None if run.config.word_vectors == "none" else first_weights[TABLE]
     if not _has_trained(run):

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from qa_zoo.config import Config, given_settings, settings_in
+from qa_zoo.config.settings import Config, given_settings, restore, settings_in
 from qa_zoo.data.examples import Example
-from qa_zoo.data.pieces import names_encoder, read_pieces
-from qa_zoo.data.text import lower, token_spans
-from qa_zoo.data.vectors import read_vectors
-from qa_zoo.data.vocabulary import Vocabulary
+from qa_zoo.data.vectors.checkpoints import read_checkpoint
+from qa_zoo.data.vectors.pieces import names_encoder, read_pieces
+from qa_zoo.data.vectors.sources import read_vectors
 from qa_zoo.errors import InputError
-from qa_zoo.runs import Run
+from qa_zoo.storage.runs import TABLE, Run
+from qa_zoo.storage.tensors import Arrays
+from qa_zoo.text.tokens import lower, token_spans
+from qa_zoo.text.vocabulary import Vocabulary
 
 _MOST_LEARNED_WORDS = 50_000
 _INHERITED = (
@@ -34,6 +36,29 @@ _FINE_TUNING: dict[str, Any] = {
     "average_decay": 0.0,
 }
 _FINE_TUNING_EPOCHS = 3
+_TRANSFORMER_RATE = 0.00005  # the rate of the RNN models would wipe out its pretraining
+
+
+def starting_point(config: Config, train: Sequence[Example]) -> tuple[Config, Vocabulary, Arrays]:
+    """The config with the sizes that its vectors settle, the vocabulary, and the given weights."""
+    sizes, weights = {}, {}
+    if config.encoder == "transformer":
+        if not names_encoder(config.word_vectors):
+            raise InputError("a transformer needs --word_vectors=hf:MODEL_ID, or such a folder")
+        vocabulary, table, weights, sizes, _ = read_checkpoint(config.word_vectors)
+        weights[TABLE] = table
+    else:
+        vocabulary, found = word_vectors(config, train)
+        if found is not None:
+            size = given_settings(config).get("embedding_size", found.shape[1])
+            if size != found.shape[1] and not vocabulary.has_pieces:
+                raise InputError(
+                    f"--embedding_size is {size}, but {config.word_vectors} has "
+                    f"{found.shape[1]} dimensions; choose other --word_vectors"
+                )
+            sizes, weights = {"embedding_size": found.shape[1]}, {TABLE: found}
+    derived = {"vocabulary_size": len(vocabulary), "word_pieces": vocabulary.has_pieces}
+    return config.replace(**sizes, **derived), vocabulary, weights
 
 
 def word_vectors(config: Config, train: Sequence[Example]) -> tuple[Vocabulary, np.ndarray | None]:
@@ -70,6 +95,8 @@ def fine_tuning_config(config: Config, source: Run, train: Sequence[Example]) ->
                 f"--{name}={given[name]} conflicts with --init_from, whose {name} is {model[name]}"
             )
     defaults = _FINE_TUNING | {name: getattr(source.config, name) for name in _INHERITED}
+    if source.config.encoder == "transformer":
+        defaults["learning_rate"] = _TRANSFORMER_RATE
     if "max_steps" not in given:
         defaults["epochs"] = _FINE_TUNING_EPOCHS
 
@@ -86,4 +113,4 @@ def fine_tuning_config(config: Config, source: Run, train: Sequence[Example]) ->
     rows = len(train) * (1 + settings["distractors"])
     defaults["eval_every_steps"] = max(20, min(math.ceil(rows / settings["batch_size"]), 1000))
     derived = {name: getattr(source.config, name) for name in settings_in("derived")}
-    return Config(**defaults | given | model | derived)
+    return restore(defaults | given | model | derived)

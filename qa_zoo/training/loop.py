@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from qa_zoo.config import Config
-from qa_zoo.data.batches import Batches
 from qa_zoo.errors import InputError
-from qa_zoo.runs import Progress
+from qa_zoo.storage.runs import Progress
+from qa_zoo.training.batches import Batches
 from qa_zoo.training.cluster import Cluster
 from qa_zoo.training.monitor import Monitor
 from qa_zoo.training.recorder import Recorder

@@ -11,9 +11,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from tensorboard.compat.proto import event_pb2, summary_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from qa_zoo.console import say, stderr
 from qa_zoo.errors import InputError
-from qa_zoo.runs import DevScore
+from qa_zoo.storage.runs import DevScore
+from qa_zoo.system.console import say, stderr
 
 _LOG_EVERY_STEPS = 10
 _LINE_EVERY_SECONDS = 30  # where stderr is a file, a line now and then stands in for the bar

@@ -3,16 +3,16 @@
 import hashlib
 from dataclasses import dataclass
 
-from qa_zoo.config import Config, given_settings
+from qa_zoo.config.settings import Config
 from qa_zoo.data.examples import Example
-from qa_zoo.data.files import user_path
 from qa_zoo.data.splits import checksum, read_splits
-from qa_zoo.data.vocabulary import Vocabulary
 from qa_zoo.errors import InputError
-from qa_zoo.runs import TABLE, Run
-from qa_zoo.tensors import Arrays
+from qa_zoo.storage.runs import Run
+from qa_zoo.storage.tensors import Arrays
+from qa_zoo.system.files import user_path
+from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training import folder
-from qa_zoo.training.inputs import fine_tuning_config, word_vectors
+from qa_zoo.training.inputs import fine_tuning_config, starting_point
 
 
 @dataclass
@@ -49,14 +49,5 @@ def make_plan(config: Config) -> Plan:
     if source:
         vocabulary = source.vocabulary()
     else:
-        vocabulary, table = word_vectors(config, train)
-        config = config.replace(vocabulary_size=len(vocabulary), word_pieces=vocabulary.has_pieces)
-        if table is not None:
-            size = given_settings(config).get("embedding_size", table.shape[1])
-            if size != table.shape[1] and not vocabulary.has_pieces:
-                raise InputError(
-                    f"--embedding_size is {size}, but {config.word_vectors} has "
-                    f"{table.shape[1]} dimensions; choose other --word_vectors"
-                )
-            config, first_weights = config.replace(embedding_size=table.shape[1]), {TABLE: table}
+        config, vocabulary, first_weights = starting_point(config, train)
     return Plan(Run(path, config, data), train, dev, vocabulary, first_weights)

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qa_zoo.answering.engine_keras import keras_engine
+from qa_zoo.answering.evaluation import evaluate
+from qa_zoo.answering.inference import Inference
 from qa_zoo.data.examples import Example
-from qa_zoo.data.features import Batch
-from qa_zoo.data.files import write_json
-from qa_zoo.data.vocabulary import Vocabulary
-from qa_zoo.engine import keras_engine
-from qa_zoo.evaluation import evaluate
-from qa_zoo.inference import Inference
 from qa_zoo.metrics import article_totals
 from qa_zoo.models.builder import build_model
 from qa_zoo.models.weights import assign, by_name
-from qa_zoo.runs import CHECKPOINT_FILE, DevScore, Progress, Run
-from qa_zoo.tensors import write_arrays
+from qa_zoo.storage.runs import CHECKPOINT_FILE, DevScore, Progress, Run
+from qa_zoo.storage.tensors import write_arrays
+from qa_zoo.system.writing import write_json
+from qa_zoo.text.features import Batch
+from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.step import Step
 
 

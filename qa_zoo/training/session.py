@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qa_zoo import framework
-from qa_zoo.config import SETTINGS, Config, settings_in
-from qa_zoo.console import say
-from qa_zoo.data.batches import Batches
-from qa_zoo.data.files import naming
+from qa_zoo.config.settings import SETTINGS, Config, settings_in
 from qa_zoo.errors import InputError
-from qa_zoo.runs import CHECKPOINT_FILE, Progress, Run
-from qa_zoo.tensors import Arrays, read_arrays
+from qa_zoo.storage.runs import CHECKPOINT_FILE, Progress, Run
+from qa_zoo.storage.tensors import Arrays, read_arrays
+from qa_zoo.system import framework
+from qa_zoo.system.console import say
+from qa_zoo.system.files import naming
 from qa_zoo.training import cluster as clusters
 from qa_zoo.training import folder
+from qa_zoo.training.batches import Batches
 from qa_zoo.training.plan import Plan, make_plan
 from qa_zoo.training.stopping import stop_requests
 

@@ -7,10 +7,10 @@ from typing import Any
 import keras
 
 from qa_zoo.config import Config
-from qa_zoo.data.batches import Batches
 from qa_zoo.models.builder import build_model
 from qa_zoo.models.weights import assign, by_name, values
-from qa_zoo.tensors import Arrays
+from qa_zoo.storage.tensors import Arrays
+from qa_zoo.training.batches import Batches
 from qa_zoo.training.objective import make_optimizer
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import jax
 
 from qa_zoo.config import Config
-from qa_zoo.data.batches import Batches
 from qa_zoo.layers.base import Tensor
+from qa_zoo.training.batches import Batches
 from qa_zoo.training.objective import clip, moved_average, span_loss
 from qa_zoo.training.step import Step
 

@@ -1,15 +1,15 @@
 """The training step on TensorFlow, on one device or many."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
 
 from qa_zoo.config import Config
-from qa_zoo.data.batches import Batches
-from qa_zoo.data.pipeline import dataset
-from qa_zoo.engine import tf_signature
 from qa_zoo.layers.base import Tensor
+from qa_zoo.models.builder import tf_signature
+from qa_zoo.training.batches import Batches
 from qa_zoo.training.objective import clip, moved_average, span_loss
 from qa_zoo.training.step import Step
 
@@ -29,7 +29,11 @@ class TensorFlowStep(Step):
         )
 
     def feed(self, batches: Batches, first_step: int) -> Iterator[Any]:
-        return iter(dataset(batches, first_step, self._signature))
+        dataset = tf.data.Dataset.from_generator(
+            lambda: (batches[step] for step in itertools.count(first_step)),
+            output_signature=self._signature,
+        )
+        return iter(dataset.prefetch(2))
 
     def __call__(self, batch: Any, loss_scale: float) -> tuple[float, float]:
         loss, norm = self._step(batch, tf.constant(loss_scale, tf.float32))

@@ -1,0 +1,1 @@
+"""From a question and its text to answers: `inference` gives logits, and `reader` spans."""

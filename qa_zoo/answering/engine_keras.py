@@ -1,0 +1,66 @@
+"""Turning a batch into logits with a Keras model, without a new trace for each new length."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+
+from qa_zoo.models.builder import build_model, tf_signature
+from qa_zoo.models.weights import assign, by_name
+from qa_zoo.storage.runs import Run
+from qa_zoo.text.features import Batch, bucket
+
+Logits = tuple[np.ndarray, np.ndarray]
+
+
+def load_model(run: Run, which: str | None = None, recurrence: str = "auto") -> keras.Model:
+    """A run's model in float32."""
+    arrays = run.weights(which)
+    model = build_model(run.config.replace(precision="float32", recurrence=recurrence))
+    assign(by_name(model.weights), arrays, run.path)
+    return model
+
+
+def keras_engine(model: keras.Model) -> Callable[[Batch], Logits]:
+    """The function reads the model's weights at each call, so it follows changes to them."""
+    on_jax = keras.backend.backend() == "jax"
+    forward = _jax_forward(model) if on_jax else _tf_forward(model)
+
+    def pad(array: np.ndarray) -> np.ndarray:
+        """Each new shape costs memory, and on JAX a compilation. Added rows are copies."""
+        rows, length = array.shape[:2]
+        if on_jax:
+            rows, length = (1 << (size - 1).bit_length() for size in (rows, max(length, 32)))
+        else:
+            length = bucket(length)
+        padded = np.zeros((rows, length, *array.shape[2:]), array.dtype)
+        padded[:, : array.shape[1]] = np.resize(array, (rows, *array.shape[1:]))
+        return padded
+
+    def engine(batch: Batch) -> Logits:
+        rows, length = next(x for name, x in batch.items() if name.startswith("context")).shape[:2]
+        outputs = forward({name: pad(array) for name, array in batch.items()})
+        start, end = (np.asarray(outputs[f"{name}_logits"]) for name in ("start", "end"))
+        return start[:rows, :length], end[:rows, :length]
+
+    return engine
+
+
+def _tf_forward(model: keras.Model) -> Callable[[Batch], Any]:
+    import tensorflow as tf
+
+    function = tf.function(lambda batch: model(batch), autograph=False)
+    forward: Callable[[Batch], Any] = function.get_concrete_function(tf_signature(model))
+    return forward
+
+
+def _jax_forward(model: keras.Model) -> Callable[[Batch], Any]:
+    import jax
+
+    compiled = jax.jit(lambda *arguments: model.stateless_call(*arguments)[0])
+    return lambda batch: compiled(
+        [variable.value for variable in model.trainable_variables],
+        [variable.value for variable in model.non_trainable_variables],
+        batch,
+    )

@@ -1,0 +1,73 @@
+"""Scoring a model on labelled examples, with any of the decoders."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from qa_zoo import metrics
+from qa_zoo.answering import decoding
+from qa_zoo.answering.inference import Inference, Logits
+from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD, no_answer_probability
+from qa_zoo.data.examples import Example
+
+
+@dataclass
+class Evaluation:
+    """One decoder's predictions, and their official scores with `invalid_spans` in percent."""
+
+    predictions: dict[str, str] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def exact_match(self) -> float:
+        """The official scripts for SQuAD 1.1 and 2.0 name it differently."""
+        return self.scores["exact_match" if "exact_match" in self.scores else "exact"]
+
+
+def evaluate_model(
+    inference: Inference, examples: Sequence[Example], decoders: Sequence[str] = ("joint",)
+) -> dict[str, Evaluation]:
+    """`evaluate` with the model's own settings."""
+    return evaluate(
+        examples,
+        inference.logits((example.question, example.context) for example in examples),
+        max_answer_tokens=inference.config.max_answer_tokens,
+        can_abstain=inference.config.no_answer,
+        decoders=decoders,
+    )
+
+
+def evaluate(
+    examples: Sequence[Example],
+    logits: Iterable[Logits],
+    *,
+    max_answer_tokens: int,
+    can_abstain: bool,
+    decoders: Sequence[str] = ("joint",),
+    beam_size: int = 5,
+    no_answer_threshold: float = NO_ANSWER_THRESHOLD,
+) -> dict[str, Evaluation]:
+    """Decode each example's logits with each decoder. An invalid span is the empty answer."""
+    spans: dict[str, dict[str, str]] = {decoder: {} for decoder in decoders}
+    none: dict[str, dict[str, float]] = {decoder: {} for decoder in decoders}
+    for example, read in zip(examples, logits, strict=True):
+        for decoder in decoders:
+            text, probability = "", 1.0
+            if len(read.spans):
+                i, j = decoding.decode(decoder, read.start, read.end, max_answer_tokens, beam_size)
+                text = example.context[slice(*read.characters(i, j))] if i <= j else ""
+                probability = no_answer_probability(float(read.start[i] + read.end[j]))
+            spans[decoder][example.id], none[decoder][example.id] = text, probability
+
+    results = {}
+    for decoder, texts in spans.items():
+        predictions = {
+            id_: "" if can_abstain and none[decoder][id_] > no_answer_threshold else text
+            for id_, text in texts.items()
+        }
+        scores = metrics.score(examples, predictions)
+        if can_abstain:  # the best threshold is sought among the spans before any is withheld
+            swept = metrics.score(examples, texts, none[decoder])
+            scores |= {key: value for key, value in swept.items() if key.startswith("best_")}
+        scores["invalid_spans"] = 100 * sum(not text for text in texts.values()) / len(texts)
+        results[decoder] = Evaluation(predictions, scores)
+    return results

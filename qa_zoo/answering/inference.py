@@ -1,0 +1,126 @@
+"""Text to logits: the one path under the Reader, evaluate.py and the dev scores in training."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from qa_zoo.config import Config
+from qa_zoo.storage.runs import ONNX_FILE, Run
+from qa_zoo.system import framework
+from qa_zoo.text.features import Batch, Corpus, bucket
+from qa_zoo.text.vocabulary import Vocabulary
+from qa_zoo.text.windows import Window, windows
+
+Engine = Callable[[Batch], tuple[np.ndarray, np.ndarray]]
+
+BATCH_TOKENS = 6144  # context tokens in one call of the engine
+_MOST_THREADS = 8
+_CHUNK_CHARACTERS = 4_000_000  # text that is tokenized and sorted by length together
+
+
+@dataclass(frozen=True)
+class Logits:
+    """A passage's token `spans` (n, 2) in characters, and each token's `start` and `end` logit.
+
+    There are no tokens if the passage or the question has nothing visible in it.
+    """
+
+    spans: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+    def characters(self, first: int, last: int) -> tuple[int, int]:
+        return int(self.spans[first, 0]), int(self.spans[last, 1])
+
+
+class _Job(NamedTuple):
+    question: np.ndarray
+    context: np.ndarray
+    window: Window
+    result: Logits
+
+
+@dataclass(frozen=True)
+class Inference:
+    config: Config
+    vocabulary: Vocabulary
+    engine: Engine
+    threads: int = 1  # batches to run side by side, for an engine that uses one core on each
+
+    @classmethod
+    def load(cls, run_dir: str | Path | None, weights: str | None = None) -> "Inference":
+        run = Run.open(run_dir)
+        vocabulary = run.vocabulary()
+        if (run.path / ONNX_FILE).exists() and weights is None:
+            from qa_zoo.answering.engine_onnx import onnx_engine
+
+            engine = onnx_engine(run.path / ONNX_FILE)
+            return cls(run.config, vocabulary, engine, min(framework.cores(), _MOST_THREADS))
+        framework.start()
+        from qa_zoo.answering.engine_keras import keras_engine, load_model
+
+        return cls(run.config, vocabulary, keras_engine(load_model(run, weights)))
+
+    def logits(self, pairs: Iterable[tuple[str, str]], truncate: bool = False) -> Iterator[Logits]:
+        """The logits for each (question, context), in order.
+
+        A long context is read in windows, or cut to the first of them if `truncate`.
+        """
+        chunk: list[tuple[str, str]] = []
+        size = 0
+        for pair in pairs:
+            chunk.append(pair)
+            size += sum(map(len, pair))
+            if size >= _CHUNK_CHARACTERS:
+                yield from self._read(chunk, truncate)
+                chunk, size = [], 0
+        yield from self._read(chunk, truncate)
+
+    def _read(self, pairs: Sequence[tuple[str, str]], truncate: bool) -> list[Logits]:
+        config = self.config
+        corpus = Corpus(itertools.chain.from_iterable(pairs), config, self.vocabulary)
+        results, jobs = [], []
+        for question_text, context_text in pairs:
+            question = corpus[question_text].forms[: config.question_length]
+            context = corpus[context_text]
+            tokens = len(context.forms) if len(question) else 0
+            if truncate:
+                tokens = min(tokens, config.context_length)
+            result = Logits(context.spans[:tokens], *np.empty((2, tokens), np.float32))
+            results.append(result)
+            for window in windows(tokens, config.context_length) if tokens else []:
+                forms = context.forms[window.start : window.end]
+                jobs.append(_Job(question, forms, window, result))
+
+        batches, run = list(_batched(jobs)), functools.partial(self._run, corpus)
+        if self.threads > 1 and len(batches) > 1:
+            with ThreadPoolExecutor(self.threads) as pool:
+                list(pool.map(run, batches))
+        else:
+            list(map(run, batches))
+        return results
+
+    def _run(self, corpus: Corpus, batch: list[_Job]) -> None:
+        """Fill in each job's part of its result."""
+        inputs = corpus.inputs([job.question for job in batch], [job.context for job in batch])
+        starts, ends = self.engine(inputs)
+        for (_, _, window, result), start, end in zip(batch, starts, ends, strict=True):
+            kept = slice(window.keep_start - window.start, window.keep_end - window.start)
+            result.start[window.keep_start : window.keep_end] = start[kept]
+            result.end[window.keep_start : window.keep_end] = end[kept]
+
+
+def _batched(jobs: list[_Job]) -> Iterator[list[_Job]]:
+    """Jobs of about one length, as many as make up `BATCH_TOKENS`."""
+    jobs = sorted(jobs, key=lambda job: (-bucket(len(job.context)), len(job.question)))
+    done = 0
+    while done < len(jobs):
+        size = max(1, BATCH_TOKENS // bucket(len(jobs[done].context)))
+        yield jobs[done : done + size]
+        done += size

@@ -1,0 +1,1 @@
+"""The file formats of labelled data. `data.reading` chooses among them."""

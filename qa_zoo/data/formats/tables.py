@@ -1,0 +1,117 @@
+"""CSV and TSV files, as spreadsheets and people save them."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice, zip_longest
+from typing import NamedTuple
+
+from qa_zoo.data.formats.fields import ROW_FIELDS, field_name, without_decimals
+from qa_zoo.data.formats.squad import Record
+from qa_zoo.errors import InputError
+from qa_zoo.system import limits
+
+_DELIMITERS = ",;\t|"
+_REQUIRED = ("context", "question")
+_HEADER_WITHIN = 100  # lines, of which the first may be titles and notes
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # str.splitlines would also split at U+2028
+_PRINTED_ANSWERS = re.compile(r"""\[?\{\s*['"](text|answer_start)['"]\s*:""")
+
+
+class _Header(NamedTuple):
+    line: int
+    columns: list[str]
+    delimiter: str
+    spaced: bool  # a space follows every delimiter
+
+
+def table_records(text: str) -> list[Record]:
+    """One record for each row under the header. Every cell stays text."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_FILE_BYTES))
+    header = _find_header(text)
+    for name in ROW_FIELDS:
+        if header.columns.count(name) > 1:
+            raise InputError(f"line {header.line}: several columns are named {name}; expected one")
+    try:
+        rows = list(_rows(text, header, quoted=True))
+    except csv.Error as error:
+        if header.delimiter != "\t":
+            raise InputError(str(error)) from None
+        # Spreadsheets quote the cells of a TSV file; scripts join them with tabs as they are.
+        rows = list(_rows(text, header, quoted=False))
+
+    # A column of whole numbers may have been saved as 1.0, 2.0. Among 1.0, 1.1 the zero matters.
+    ids = [without_decimals(row.get("id", "")) for _, row in rows]
+    if all(re.fullmatch(r"[-+]?\d*", id_) for id_ in ids):
+        for (_, row), id_ in zip(rows, ids, strict=True):
+            row["id"] = id_
+    return [Record(f"line {line}", row) for line, row in rows]
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (match[0] for match in _LINE.finditer(text))
+
+
+def _find_header(text: str) -> _Header:
+    """The first line that names the required columns; it also settles the delimiter."""
+    closest = (0, 1, " and ".join(_REQUIRED))
+    for number, line in enumerate(islice(_lines(text), _HEADER_WITHIN), 1):
+        if not any(name in line.lower() for name in _REQUIRED):
+            continue
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line], delimiter=delimiter))
+            columns = [field_name(cell) for cell in cells]
+            missing = [name for name in _REQUIRED if name not in columns]
+            if not missing:
+                spaced = all(cell.startswith(" ") for cell in cells[1:] if cell)
+                return _Header(number, columns, delimiter, spaced)
+            if len(missing) == 1 and len(cells) > closest[0]:
+                closest = (len(cells), number, missing[0])
+    _, number, absent = closest
+    raise InputError(
+        f"line {number}: found no column for {absent}; expected JSON, Parquet, or a table whose "
+        "header row names context, question and answer"
+    )
+
+
+def _rows(text: str, header: _Header, quoted: bool) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row that holds something, with the line on which it starts."""
+    reader = csv.reader(
+        islice(_lines(text), header.line, None),
+        delimiter=header.delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=header.spaced,
+        strict=True,
+    )
+    line = header.line + 1
+    try:
+        for cells in reader:
+            row = _row(cells, header, line)
+            repeats_header = all(row[name].strip().lower() == name for name in _REQUIRED)
+            if any(cell.strip() for cell in row.values()) and not repeats_header:
+                yield line, row
+            line = header.line + reader.line_num + 1
+    except csv.Error:
+        raise csv.Error(
+            f"line {line}: a quoted cell does not end at its closing quote; expected quotes "
+            'around the whole cell, and each quote inside it doubled ("")'
+        ) from None
+
+
+def _row(cells: list[str], header: _Header, line: int) -> dict[str, str]:
+    if any(cell.strip() for cell in cells[len(header.columns) :]):
+        raise InputError(
+            f"line {line}: {len(cells)} cells under {len(header.columns)} columns; expected "
+            f"quotes around any cell that contains {header.delimiter!r}"
+        )
+    row = {
+        name: cell if name == "context" else cell.strip()
+        for name, cell in zip_longest(header.columns, cells, fillvalue="")
+        if name in ROW_FIELDS
+    }
+    if _PRINTED_ANSWERS.match(row.get("answers") or row.get("answer", "")):
+        raise InputError(
+            f"line {line}: the answer cell holds a printed object; expected the answer's text "
+            "(save nested answers as JSON Lines or Parquet)"
+        )
+    return row

@@ -1,0 +1,27 @@
+"""A run folder cut down for sharing: int8 word vectors, float16 weights and no checkpoint."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from qa_zoo.storage.runs import TABLE, VECTORS_FILE, Run
+from qa_zoo.storage.tensors import quantized, write_arrays
+
+
+def write_compact(source: Run, weights: str | None, folder: Path) -> None:
+    arrays = source.weights(weights)
+    if source.config.word_vectors != "none":
+        write_arrays(folder / VECTORS_FILE, quantized(TABLE, arrays.pop(TABLE)))
+    halved = {name: array.astype(np.float16) for name, array in arrays.items()}
+    write_arrays(folder / source.weights_file(weights).name, halved)
+    write_description(source, weights, folder)
+
+
+def write_description(source: Run, weights: str | None, folder: Path) -> None:
+    """A run's settings, without local paths, its vocabulary, and the score of these weights."""
+    target = Run(folder, source.portable_config(), source.data)
+    score = source.dev_score(weights)
+    target.write_progress(dataclasses.replace(source.progress(), curve=[score] if score else []))
+    target.write_vocabulary(source.vocabulary())
+    target.write_settings()

@@ -1,0 +1,31 @@
+"""The stages of `minilm` and of imported checkpoints, after Devlin et al. (2019), section 4.2."""
+
+from qa_zoo import layers
+from qa_zoo.config import Config
+from qa_zoo.layers.base import Tensor
+from qa_zoo.models.stages import Reading, head_dropout
+from qa_zoo.text.features import SIDES
+
+
+def encode_together(config: Config, inputs: dict[str, Tensor]) -> Reading:
+    """Question and context attend to each other in every layer, so no attention need follow."""
+    ids, places = inputs["piece_ids"], [inputs[f"{side}_places"] for side in SIDES]
+    words = layers.WordEmbedding(
+        config.vocabulary_size, config.embedding_size, trainable=False, name="embedding"
+    )
+    pair = layers.PairEmbedding(config.transformer_positions, config.match_features, name="pair")
+    x = pair(words(ids), ids, inputs["question_places"])  # (B, L, D)
+    sizes = config.transformer_heads, config.transformer_width
+    for index in range(config.transformer_layers):
+        x = layers.TransformerBlock(*sizes, config.dropout, name=f"encoder_{index}")(x, ids)
+    tokens, mask = layers.TokenStates(name="tokens"), layers.TokenMask(name="token_mask")
+    context, question = (tokens(x, side) for side in places)  # (B, N, 2D)
+    return Reading(context, question, mask(places[0]), mask(places[1]))
+
+
+def linear_output(config: Config, x: Reading) -> tuple[Tensor, Tensor]:
+    """One vector scores starts and another ends. Both begin at zero, to spare the encoder."""
+    parts = head_dropout(config, "output", [*x.skip, x.context])
+    start = layers.TokenLogits("zeros", name="start")(parts, x.context_mask)
+    end = layers.TokenLogits("zeros", name="end")(parts, x.context_mask)
+    return start, end

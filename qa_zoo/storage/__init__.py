@@ -1,0 +1,1 @@
+"""What is kept on disk, and its versions. docs/formats.md describes it."""

@@ -1,0 +1,1 @@
+"""The machine: files and their limits, the console, and starting a framework."""

@@ -1,0 +1,121 @@
+"""Reading bytes, text and JSON, gzipped or not, within the limits."""
+
+import gzip
+import io
+import json
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, cast
+
+from qa_zoo.errors import InputError
+from qa_zoo.system import limits
+
+_NOT_BLANK = re.compile(r"\S")
+
+
+def user_path(path: str | Path) -> Path:
+    """`~` expanded. Unlike pathlib, this takes `~$book.csv` as the file name that it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+@contextmanager
+def naming(source: str | Path) -> Iterator[None]:
+    """Turn whatever goes wrong in reading `source` into an InputError that starts with its name."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    except FileNotFoundError:
+        raise InputError(f"{source}: no such file") from None
+    except IsADirectoryError:
+        raise InputError(f"{source}: is a folder; expected a file") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        raise InputError(f"{source}: the archive is damaged or incomplete ({error})") from None
+    except OSError as error:
+        raise InputError(f"{source}: cannot be read ({error.strerror or error})") from None
+
+
+@contextmanager
+def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
+    """Open a file, decompressing it if it is gzipped, whatever its name."""
+    with user_path(path).open("rb") as file:
+        if file.peek(2).startswith(b"\x1f\x8b"):
+            with gzip.GzipFile(fileobj=file if file.seekable() else _drain(file)) as unzipped:
+                yield cast(IO[bytes], unzipped)
+        else:
+            yield file if file.seekable() else _drain(file)
+
+
+def _drain(pipe: IO[bytes]) -> IO[bytes]:
+    return io.BytesIO(pipe.read(limits.MAX_FILE_BYTES + 1))
+
+
+def read_bytes(path: str | Path) -> bytes:
+    """A file's content after decompression. One past the limit is refused without being held."""
+    with open_bytes(path) as stream:
+        stream.seek(limits.MAX_FILE_BYTES)
+        if stream.read(1):
+            raise too_large(limits.MAX_FILE_BYTES)
+        stream.seek(0)
+        return stream.read()
+
+
+def too_large(limit: int) -> InputError:
+    """The error for a file of more than `limit` bytes."""
+    return InputError(f"is larger than the limit of {limit / 2**30:g} GiB after decompression")
+
+
+def decode(content: bytes) -> str:
+    """UTF-8 as text, without a byte-order mark."""
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f'line {line} is not UTF-8; save the file as UTF-8 (in a spreadsheet, "CSV UTF-8")'
+        ) from None
+
+
+def read_text(path: str | Path) -> str:
+    """A UTF-8 file's text, with its line ends as they are, so that offsets count into the file."""
+    with naming(path):
+        return decode(read_bytes(path))
+
+
+def parse_json(text: str) -> Iterator[tuple[int, Any]]:
+    """Each top-level value with its line number: one for JSON, many for JSON Lines."""
+    decoder = json.JSONDecoder()
+    too_deep = f"JSON is nested deeper than the limit of {limits.MAX_NESTING} levels"
+    line, start, end = 1, 0, 0
+    while found := _NOT_BLANK.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"line {error.lineno}, column {error.colno}: not valid JSON "
+                f"({error.msg.removesuffix(' at')})"
+            ) from None
+        except RecursionError:
+            raise InputError(f"line {line}: {too_deep}") from None
+        except ValueError:
+            raise InputError(f"line {line}: a number has thousands of digits") from None
+        if _depth(value) > limits.MAX_NESTING:
+            raise InputError(f"line {line}: {too_deep}")
+        yield line, value
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while containers := [node for node in level if type(node) in (dict, list)]:
+        depth += 1
+        level = []
+        for node in containers:
+            level.extend(node.values() if type(node) is dict else node)
+    return depth

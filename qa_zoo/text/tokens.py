@@ -1,0 +1,94 @@
+"""What each character is and folds to, and where tokens begin and end.
+
+These functions work a character at a time, so the exported graph can hold them as plain tables.
+"""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+SPACE, LETTER, DIGIT, OTHER = " ", "L", "D", "O"
+
+# Chinese and Japanese put no spaces between words, so each kana and ideograph is a token.
+_UNSPACED = ((0x3040, 0x30FF), (0x3400, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x323AF))
+_ABBREVIATIONS = "co dr e.g etc i.e inc jr ltd mr mrs ms mt no prof sr st u.k u.s vs"
+_TOKEN = re.compile(f"{LETTER}+|{DIGIT}+|{OTHER}")  # matched on the characters' classes
+_TREEBANK_QUOTE = re.compile("\"|``|''")
+
+
+def character_class(character: str) -> str:
+    """Control and zero-width characters count as space, and combining marks as letters."""
+    category = unicodedata.category(character)
+    if category[0] == "Z" or category in ("Cc", "Cf"):
+        return SPACE
+    if category == "Nd":
+        return DIGIT
+    if category[0] in "LM" and not any(a <= ord(character) <= b for a, b in _UNSPACED):
+        return LETTER
+    return OTHER
+
+
+def fold_character(character: str) -> str:
+    """Lower-cased and without accents. The result may be empty or several characters."""
+    parts = unicodedata.normalize("NFD", character.lower())
+    return "".join(part for part in parts if unicodedata.category(part) != "Mn")
+
+
+class _Table(dict[int, str]):
+    """A table for `str.translate` that fills itself as characters are met."""
+
+    def __init__(self, rule: Callable[[str], str]) -> None:
+        self.rule = rule
+
+    def __missing__(self, code: int) -> str:
+        self[code] = self.rule(chr(code))
+        return self[code]
+
+
+_CLASSES, _LOWER, _FOLDED = _Table(character_class), _Table(str.lower), _Table(fold_character)
+
+
+def lower(token: str) -> str:
+    return token.translate(_LOWER)
+
+
+def fold(token: str) -> str:
+    return token.translate(_FOLDED)
+
+
+def token_spans(text: str, tokenizer: str = "regexp") -> np.ndarray:
+    """Each token's start and exclusive end in `text`, shape (tokens, 2)."""
+    if tokenizer == "treebank":
+        spans = _treebank_spans(text)
+    else:
+        spans = [found.span() for found in _TOKEN.finditer(text.translate(_CLASSES))]
+    return np.array(spans, dtype=np.int32).reshape(-1, 2)
+
+
+@functools.cache
+def _treebank() -> tuple[Any, Any]:
+    """The two halves of `nltk.word_tokenize`, with a few abbreviations in place of its download."""
+    from nltk.tokenize import NLTKWordTokenizer, punkt
+
+    parameters = punkt.PunktParameters()
+    parameters.abbrev_types = set(_ABBREVIATIONS.split())
+    return punkt.PunktSentenceTokenizer(parameters), NLTKWordTokenizer()
+
+
+def _treebank_spans(text: str) -> list[tuple[int, int]]:
+    sentences, words = _treebank()
+    spans, end = [], 0
+    for sentence in sentences.tokenize(text):
+        for token in words.tokenize(sentence):
+            # The tokenizer rewrites double quotes, and nothing else.
+            if token in ("``", "''") and (quote := _TREEBANK_QUOTE.search(text, end)):
+                start, end = quote.span()
+            else:
+                start = text.index(token, end)
+                end = start + len(token)
+            spans.append((start, end))
+    return spans

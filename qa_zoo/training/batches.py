@@ -1,0 +1,220 @@
+"""Training batches as a function of (seed, step), so that a resumed run sees the same ones."""
+
+import functools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qa_zoo.config import Config
+from qa_zoo.data.examples import Example
+from qa_zoo.errors import InputError
+from qa_zoo.text.features import Batch, Corpus, Tokens, bucket
+from qa_zoo.text.vocabulary import Vocabulary
+from qa_zoo.training.rewriting import rewritten
+
+NO_TOKEN = -1  # the start and end of a row that doesn't hold the answer
+_POOL_BATCHES = 50  # rows are sorted by length within this many batches
+
+
+class Row(NamedTuple):
+    """Question and context as `Tokens.forms`, and the answer's first and last token."""
+
+    question: np.ndarray
+    context: np.ndarray
+    start: int = NO_TOKEN
+    end: int = NO_TOKEN
+
+
+class Batches:
+    """Length-bucketed batches of a training set. `batches[step]` is that step's batch.
+
+    A batch holds the model's inputs and `start`, `end` and `weight`. Weights sum to 1; rows that
+    only fill a batch up have weight 0.
+
+    Args:
+        replicas: the number of rows is a multiple of this.
+        few_shapes: pad to a handful of shapes, for a backend that compiles each one.
+    """
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        config: Config,
+        vocabulary: Vocabulary,
+        *,
+        replicas: int = 1,
+        few_shapes: bool = False,
+    ) -> None:
+        self._config = config
+        examples = rewritten(examples, config.rewrite, config.seed)
+        texts = (text for example in examples for text in (example.context, example.question))
+        self._corpus = Corpus(texts, config, vocabulary)
+        self.left_out: Counter[str] = Counter()
+        self._rows: list[Row] = []
+        self._articles: list[str] = []
+        for example in examples:
+            row = self._row(example)
+            if isinstance(row, Row):
+                self._rows.append(row)
+                self._articles.append(example.article)
+            else:
+                self.left_out[row] += 1
+        if config.strict and self.left_out:
+            raise InputError(f"--strict refuses to leave questions out: {self.left_out_summary()}")
+        if not self._rows:
+            raise InputError(f"there is nothing to train on: {self.left_out_summary()}")
+
+        self.questions = len(self._rows)
+        self._distractors = round(config.distractors * self.questions)
+        rows = self.questions + self._distractors
+        self.steps_per_epoch = math.ceil(rows / config.batch_size)
+        self._batch_rows = _round_up(min(config.batch_size, rows), replicas)
+        self._buckets = self._few_lengths() if few_shapes else None
+        self._epoch = functools.lru_cache(maxsize=1)(self._plan_epoch)
+
+    def total_steps(self, budget: Config) -> int:
+        limits = (budget.max_steps, budget.epochs * self.steps_per_epoch)
+        return min(limit for limit in limits if limit)
+
+    def left_out_summary(self) -> str:
+        return ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
+
+    def __getitem__(self, step: int) -> Batch:
+        epoch, index = divmod(step, self.steps_per_epoch)
+        rows = self._epoch(epoch)[index]
+        weight = np.zeros(self._batch_rows, dtype=np.float32)
+        weight[: len(rows)] = 1 / len(rows)
+        rows = rows + rows[:1] * (self._batch_rows - len(rows))
+        questions, contexts, starts, ends = zip(*rows, strict=True)
+        return {
+            **self._corpus.inputs(questions, contexts, self._padded_length),
+            "start": np.array(starts, dtype=np.int32),
+            "end": np.array(ends, dtype=np.int32),
+            "weight": weight,
+        }
+
+    def _padded_length(self, name: str, longest: int) -> int:
+        if not self._buckets:
+            return bucket(longest)
+        if name == "question":
+            return self._config.question_length
+        if name == "piece":
+            return min(_round_up(longest, 32), self._config.transformer_positions)
+        return next(length for length in self._buckets if length >= longest)
+
+    def _row(self, example: Example) -> Row | str:
+        """The example in tokens, or why it is left out."""
+        config, context = self._config, self._corpus[example.context]
+        row = Row(self._corpus[example.question].forms[: config.question_length], context.forms)
+        if example.answers is None:
+            return "unlabelled"
+        if not len(row.question) or not len(row.context):
+            return "with no visible text"
+        if config.long_contexts == "drop" and len(row.context) > config.context_length:
+            return f"with a context over {config.context_length} tokens"
+        if not example.answers:
+            return row
+        if not (span := answer_tokens(example, context)):
+            return "with an answer that is not in the context"
+        if span[1] - span[0] >= config.context_length:
+            return f"with an answer over {config.context_length} tokens"
+        return row._replace(start=span[0], end=span[1])
+
+    def _few_lengths(self) -> list[int]:
+        config = self._config
+        lengths = np.minimum([len(row.context) for row in self._rows], config.context_length)
+        chosen = [*np.percentile(lengths, [45, 80, 96]), lengths.max()]
+        if config.short_epochs or config.short_steps:
+            chosen.append(min(config.short_length, lengths.max()))
+        return sorted({_round_up(length, 16) for length in chosen})
+
+    def _plan_epoch(self, epoch: int) -> list[list[Row]]:
+        config = self._config
+        random = np.random.default_rng([config.seed, epoch])
+        lengths = min(config.short_length, config.context_length), config.context_length
+        short_steps = max(config.short_steps, config.short_epochs * self.steps_per_epoch)
+        short_steps -= epoch * self.steps_per_epoch
+        if not 0 < short_steps < self.steps_per_epoch:
+            rows = self._windows(lengths[short_steps <= 0], random)
+            return self._cut([rows[i] for i in random.permutation(len(rows))], random)
+        short, whole = (self._windows(length, random) for length in lengths)
+        early, late = np.split(random.permutation(len(short)), [short_steps * config.batch_size])
+        first = self._cut([short[i] for i in early], random)
+        return first + self._cut([whole[i] for i in late], random)
+
+    def _windows(self, length: int, random: np.random.Generator) -> list[Row]:
+        rows = [_window(row, length, random) for row in self._rows]
+        return rows + self._distractor_rows(length, random)
+
+    def _cut(self, rows: list[Row], random: np.random.Generator) -> list[list[Row]]:
+        """Shuffled rows into batches of about one length, in a random order."""
+        size, batches, length = self._config.batch_size, [], self._corpus.length
+        for first in range(0, len(rows), size * _POOL_BATCHES):
+            pool = rows[first : first + size * _POOL_BATCHES]
+            # Contexts of one bucket are ordered by question, so that both sides pad little.
+            pool.sort(key=lambda row: (bucket(length(*row[:2])), len(row.question)))
+            batches += [pool[i : i + size] for i in range(0, len(pool), size)]
+        return [batches[i] for i in random.permutation(len(batches))]
+
+    def _distractor_rows(self, length: int, random: np.random.Generator) -> list[Row]:
+        """Questions beside text without their answer, from as near to it as there is any."""
+        if not self._distractors:
+            return []
+        by_article: defaultdict[str, list[Row]] = defaultdict(list)
+        for row, article in zip(self._rows, self._articles, strict=True):
+            by_article[article].append(row)
+        rows = []
+        for index in np.resize(random.permutation(self.questions), self._distractors):
+            row = self._rows[index]
+            parts = [row.context[: max(row.start, 0)], row.context[row.end + 1 :]]
+            sizes = np.array([len(part) for part in parts])
+            other = None
+            if sizes.max() < self._config.context_length:
+                other = _other_context(row, by_article[self._articles[index]], random)
+            if other is None and not sizes.any():
+                other = _other_context(row, self._rows, random)
+            if other is None and sizes.any():
+                other = parts[random.choice(2, p=sizes / sizes.sum())]
+            found = row if other is None else Row(row.question, other)
+            rows.append(_window(found, length, random))
+        return rows
+
+
+def answer_tokens(example: Example, context: Tokens) -> tuple[int, int] | None:
+    """The first and last token that the example's first located answer touches."""
+    for gold in example.answers or ():
+        if gold.start is not None:
+            first = int(np.searchsorted(context.spans[:, 1], gold.start, side="right"))
+            last = int(np.searchsorted(context.spans[:, 0], gold.start + len(gold.text))) - 1
+            if first <= last:
+                return first, last
+    return None
+
+
+def _other_context(row: Row, rows: list[Row], random: np.random.Generator) -> np.ndarray | None:
+    drawn = (rows[i].context for i in random.integers(len(rows), size=8))
+    return next((context for context in drawn if context is not row.context), None)
+
+
+def _window(row: Row, length: int, random: np.random.Generator) -> Row:
+    """A random `length` tokens of the context that hold the answer, if there is one."""
+    length = max(length, row.end - row.start + 1)
+    last = len(row.context) - length
+    if last <= 0:
+        return row
+    if row.start == NO_TOKEN:
+        first = int(random.integers(last + 1))
+        return row._replace(context=row.context[first : first + length])
+    # The answer keeps some of its sentence on either side, as it does in a kept part of a window.
+    margin = (length - (row.end - row.start + 1)) // 6
+    first = int(random.integers(row.end + 1 + margin - length, row.start - margin + 1))
+    first = min(max(first, 0), last)
+    context = row.context[first : first + length]
+    return Row(row.question, context, row.start - first, row.end - first)
+
+
+def _round_up(value: float, multiple: int) -> int:
+    return math.ceil(value / multiple) * multiple

@@ -1,0 +1,87 @@
+"""Clean training examples rewritten into text as people bring it, for `--rewrite`."""
+
+import random
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from qa_zoo.data.examples import Example, Gold
+
+_FUNCTION_WORDS = re.compile(
+    r"\b(?:a|an|the|of|in|on|at|to|for|by|with|from|as|is|are|was|were|be|been|do|does|did|has|"
+    r"have|had|it|its|this|that|what|which|name|called)\b|'s\b|[?,]",
+    re.IGNORECASE,
+)
+_QUESTION_WORDS = re.compile(r"\b(?:who|whom|when|where|why|how|many|much)\b", re.IGNORECASE)
+_FULL_STOP = re.compile(r"(?<=[a-z0-9)]{2})\. (?=[A-Z])")
+
+
+def rewritten(examples: Sequence[Example], share: float, seed: int) -> Sequence[Example]:
+    """The examples in order, with about `share` of the answerable ones in one of the forms below."""
+    if not share:
+        return examples
+    located = [e for e in examples if e.answers and e.answers[0].start is not None]
+    neighbours = defaultdict(list)
+    for example in located:
+        neighbours[example.context].append(example)
+    chance = random.Random(seed)
+    forms = {_keywords: 8, _no_mark: 1, _other_case: 3, _no_stops: 4, _rows: 4}
+    changed = {}
+    for example in chance.sample(located, round(share * len(located))):
+        [form] = chance.choices(list(forms), list(forms.values()))
+        changed[id(example)] = form(example, neighbours[example.context], chance)
+    return [changed.get(id(example), example) for example in examples]
+
+
+def _content_words(question: str, keep_question_word: bool = False) -> list[str]:
+    text = question if keep_question_word else _QUESTION_WORDS.sub(" ", question)
+    return _FUNCTION_WORDS.sub(" ", text).split() or question.split()
+
+
+def _keywords(example: Example, _: list[Example], chance: random.Random) -> Example:
+    words = _content_words(example.question, keep_question_word=chance.random() < 0.6)
+    return replace(example, question=" ".join(words))
+
+
+def _no_mark(example: Example, _: list[Example], chance: random.Random) -> Example:
+    return replace(example, question=example.question.lower().rstrip("? ") or example.question)
+
+
+def _with_context(example: Example, context: str) -> Example:
+    """The same answers in a context whose characters keep their places."""
+    if len(context) != len(example.context):
+        return example
+    golds = [(g.start, g.start + len(g.text)) for g in example.answers or () if g.start is not None]
+    return replace(example, context=context, answers=tuple(Gold(context[a:b], a) for a, b in golds))
+
+
+def _other_case(example: Example, _: list[Example], chance: random.Random) -> Example:
+    case = chance.choice([str.lower, str.upper, str.title])
+    return _with_context(replace(example, question=case(example.question)), case(example.context))
+
+
+def _no_stops(example: Example, _: list[Example], chance: random.Random) -> Example:
+    """Sentences as lines, as list items, or run together."""
+    between = chance.choice([" \n", "\n-", "\n•", "  "])
+    return _with_context(example, _FULL_STOP.sub(between, example.context))
+
+
+def _rows(example: Example, neighbours: list[Example], chance: random.Random) -> Example:
+    """A form of `Key: value` rows, from the questions on one context and their answers."""
+    assert example.answers
+    others = [other for other in neighbours if other is not example]
+    rows = [example, *chance.sample(others, min(len(others), 7))]
+    chance.shuffle(rows)
+    shared = {word for other in others for word in other.question.lower().rstrip("?").split()}
+    context, start, ending = "", 0, chance.choice(["\n", "\n", ". ", "; "])
+    for row in rows:
+        words = _content_words(row.question)
+        own = [word for word in words if row is not example or word.lower() not in shared]
+        if not own:  # no key could tell this question from its neighbours
+            return example
+        first = chance.randrange(len(own))
+        context += " ".join(own[first : first + 2]).capitalize() + ": "
+        start = len(context) if row is example else start
+        context += (row.answers or example.answers)[0].text + ending
+    return replace(example, context=context, answers=(Gold(example.answers[0].text, start),))
