@@ -18,6 +18,7 @@ from qa_zoo.layers.base import (
     serializable,
 )
 from qa_zoo.layers.dropout import SequenceDropout
+from qa_zoo.layers.fusion import fused
 from qa_zoo.text.vocabulary import PADDING
 
 EPSILON = 1e-12  # BERT's, in every layer norm
@@ -29,11 +30,24 @@ def _norm(name: str, layer: keras.Layer, width: int) -> keras.Layer:
     return norm
 
 
-def _add_and_norm(norm: keras.Layer, x: Tensor, update: Tensor) -> Tensor:
+def _add_and_norm(norm: keras.Layer, x: Tensor, update: Tensor, training: bool = False) -> Tensor:
+    inputs = [update, x, norm.gamma, norm.beta]
     if onnx := onnx_writer.get():
-        inputs = [update, x, norm.gamma, norm.beta]
         return onnx.op("com.microsoft.SkipLayerNormalization", inputs, x.shape, epsilon=EPSILON)
-    return norm(x + update)
+    return fused(_normalized_sum, *inputs) if training else _normalized_sum(*inputs)
+
+
+def _normalized_sum(update: Tensor, x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+    total = ops.cast(x, "float32") + ops.cast(update, "float32")
+    centred = total - ops.mean(total, axis=-1, keepdims=True)
+    scale = ops.rsqrt(ops.mean(centred * centred, axis=-1, keepdims=True) + EPSILON)
+    return ops.cast(centred * scale * gamma + beta, x.dtype)
+
+
+def _gelu(x: Tensor) -> Tensor:
+    """The exact one, as in BERT."""
+    wide = ops.cast(x, "float32")
+    return ops.cast(0.5 * wide * (1 + ops.erf(wide * 0.5**0.5)), x.dtype)
 
 
 @serializable
@@ -108,9 +122,9 @@ class TransformerBlock(keras.layers.Layer):
     def call(self, x: Tensor, piece_ids: Tensor, training: bool = False) -> Tensor:
         real = ops.not_equal(piece_ids, PADDING)
         attended = self._linear(self.mix, self._attend(self._linear(self.qkv, x), real))
-        x = _add_and_norm(self.attention_norm, x, self.drop(attended, training=training))
-        update = self._linear(self.narrow, self._gelu(self._linear(self.widen, x)))
-        return _add_and_norm(self.output_norm, x, self.drop(update, training=training))
+        x = _add_and_norm(self.attention_norm, x, self.drop(attended, training=training), training)
+        update = self._linear(self.narrow, self._activate(self._linear(self.widen, x), training))
+        return _add_and_norm(self.output_norm, x, self.drop(update, training=training), training)
 
     def _attend(self, qkv: Tensor, real: Tensor) -> Tensor:
         batch, length, size = *ops.shape(qkv)[:2], qkv.shape[-1] // 3
@@ -132,9 +146,10 @@ class TransformerBlock(keras.layers.Layer):
         return onnx.linear(x, layer.kernel, layer.bias) if onnx else layer(x)
 
     @staticmethod
-    def _gelu(x: Tensor) -> Tensor:
-        onnx = onnx_writer.get()
-        return onnx.op("com.microsoft.Gelu", [x], x.shape) if onnx else ops.gelu(x, False)
+    def _activate(x: Tensor, training: bool) -> Tensor:
+        if onnx := onnx_writer.get():
+            return onnx.op("com.microsoft.Gelu", [x], x.shape)
+        return fused(_gelu, x) if training else _gelu(x)
 
     def compute_output_shape(self, x_shape: Shape) -> Shape:
         return x_shape

@@ -18,7 +18,7 @@ _FULL_STOP = re.compile(r"(?<=[a-z0-9)]{2})\. (?=[A-Z])")
 
 
 def rewritten(examples: Sequence[Example], share: float, seed: int) -> Sequence[Example]:
-    """The examples in order, with about `share` of the answerable ones in one of the forms below."""
+    """The examples in order, with about `share` of the answerable ones in a form from below."""
     if not share:
         return examples
     located = [e for e in examples if e.answers and e.answers[0].start is not None]
@@ -41,7 +41,7 @@ def _content_words(question: str, keep_question_word: bool = False) -> list[str]
 
 def _keywords(example: Example, _: list[Example], chance: random.Random) -> Example:
     words = _content_words(example.question, keep_question_word=chance.random() < 0.6)
-    return replace(example, question=" ".join(words))
+    return replace(example, question=" ".join(words) + "?" * (chance.random() < 0.7))
 
 
 def _no_mark(example: Example, _: list[Example], chance: random.Random) -> Example:
@@ -74,7 +74,7 @@ def _rows(example: Example, neighbours: list[Example], chance: random.Random) ->
     rows = [example, *chance.sample(others, min(len(others), 7))]
     chance.shuffle(rows)
     shared = {word for other in others for word in other.question.lower().rstrip("?").split()}
-    context, start, ending = "", 0, chance.choice(["\n", "\n", ". ", "; "])
+    context, start, ending = "", 0, chance.choice(["\n", ".\n", ".\n", "; "])
     for row in rows:
         words = _content_words(row.question)
         own = [word for word in words if row is not example or word.lower() not in shared]
