@@ -8,6 +8,7 @@ setup(
     package_data={
         "qa_zoo": ["py.typed"],
         "qa_zoo.report": ["*.html"],
+        "qa_zoo.serving": ["*.html", "*.css", "*.js", "*.json"],
         "qa_zoo.sample": ["*"],
         "qa_zoo.pretrained": ["*"],
     },

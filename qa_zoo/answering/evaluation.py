@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from qa_zoo import metrics
 from qa_zoo.answering import decoding
-from qa_zoo.answering.inference import Inference, Logits
+from qa_zoo.answering.inference import Logits, Model
 from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD, no_answer_probability
 from qa_zoo.data.examples import Example
 
@@ -24,7 +24,7 @@ class Evaluation:
 
 
 def evaluate_model(
-    inference: Inference, examples: Sequence[Example], decoders: Sequence[str] = ("joint",)
+    inference: Model, examples: Sequence[Example], decoders: Sequence[str] = ("joint",)
 ) -> dict[str, Evaluation]:
     """`evaluate` with the model's own settings."""
     return evaluate(

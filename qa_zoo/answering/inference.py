@@ -5,14 +5,11 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from qa_zoo.config import Config
-from qa_zoo.storage.runs import ONNX_FILE, Run
-from qa_zoo.system import framework
 from qa_zoo.text.features import Batch, Corpus, bucket
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.text.windows import Window, windows
@@ -20,7 +17,6 @@ from qa_zoo.text.windows import Window, windows
 Engine = Callable[[Batch], tuple[np.ndarray, np.ndarray]]
 
 BATCH_TOKENS = 6144  # context tokens in one call of the engine
-_MOST_THREADS = 8
 _CHUNK_CHARACTERS = 4_000_000  # text that is tokenized and sorted by length together
 
 
@@ -39,6 +35,17 @@ class Logits:
         return int(self.spans[first, 0]), int(self.spans[last, 1])
 
 
+class Model(Protocol):
+    """All that answering needs. One run's `Inference` offers it, and so does an ensemble."""
+
+    @property
+    def config(self) -> Config: ...
+
+    def logits(
+        self, pairs: Iterable[tuple[str, str]], truncate: bool = False
+    ) -> Iterator[Logits]: ...
+
+
 class _Job(NamedTuple):
     question: np.ndarray
     context: np.ndarray
@@ -52,20 +59,7 @@ class Inference:
     vocabulary: Vocabulary
     engine: Engine
     threads: int = 1  # batches to run side by side, for an engine that uses one core on each
-
-    @classmethod
-    def load(cls, run_dir: str | Path | None, weights: str | None = None) -> "Inference":
-        run = Run.open(run_dir)
-        vocabulary = run.vocabulary()
-        if (run.path / ONNX_FILE).exists() and weights is None:
-            from qa_zoo.answering.engine_onnx import onnx_engine
-
-            engine = onnx_engine(run.path / ONNX_FILE)
-            return cls(run.config, vocabulary, engine, min(framework.cores(), _MOST_THREADS))
-        framework.start()
-        from qa_zoo.answering.engine_keras import keras_engine, load_model
-
-        return cls(run.config, vocabulary, keras_engine(load_model(run, weights)))
+    batch_tokens: int = BATCH_TOKENS
 
     def logits(self, pairs: Iterable[tuple[str, str]], truncate: bool = False) -> Iterator[Logits]:
         """The logits for each (question, context), in order.
@@ -98,7 +92,7 @@ class Inference:
                 forms = context.forms[window.start : window.end]
                 jobs.append(_Job(question, forms, window, result))
 
-        batches, run = list(_batched(jobs)), functools.partial(self._run, corpus)
+        batches, run = list(_batched(jobs, self.batch_tokens)), functools.partial(self._run, corpus)
         if self.threads > 1 and len(batches) > 1:
             with ThreadPoolExecutor(self.threads) as pool:
                 list(pool.map(run, batches))
@@ -116,11 +110,11 @@ class Inference:
             result.end[window.keep_start : window.keep_end] = end[kept]
 
 
-def _batched(jobs: list[_Job]) -> Iterator[list[_Job]]:
-    """Jobs of about one length, as many as make up `BATCH_TOKENS`."""
+def _batched(jobs: list[_Job], tokens: int) -> Iterator[list[_Job]]:
+    """Jobs of about one length, as many as make up `tokens`."""
     jobs = sorted(jobs, key=lambda job: (-bucket(len(job.context)), len(job.question)))
     done = 0
     while done < len(jobs):
-        size = max(1, BATCH_TOKENS // bucket(len(jobs[done].context)))
+        size = max(1, tokens // bucket(len(jobs[done].context)))
         yield jobs[done : done + size]
         done += size

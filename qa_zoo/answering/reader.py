@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from qa_zoo.answering import decoding
-from qa_zoo.answering.inference import Inference, Logits
+from qa_zoo.answering.inference import Logits, Model
+from qa_zoo.answering.loading import open_model
 from qa_zoo.errors import InputError
+from qa_zoo.storage.runs import Run
 from qa_zoo.system.limits import check_context, check_question
 
 NO_ANSWER_THRESHOLD = 0.5
@@ -33,13 +35,13 @@ class Answer:
 class Reader:
     """Answers questions about passages of any length. Make one with `Reader.load`."""
 
-    def __init__(self, inference: Inference) -> None:
+    def __init__(self, inference: Model) -> None:
         self._inference = inference
 
     @classmethod
     def load(cls, run_dir: str | Path | None = None, *, weights: str | None = None) -> "Reader":
         """Open a run folder, or the pretrained reader. `weights` is "best" or "final"."""
-        return cls(Inference.load(run_dir, weights))
+        return cls(open_model(Run.open(run_dir), weights))
 
     def answer(
         self,

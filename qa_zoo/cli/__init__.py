@@ -14,6 +14,8 @@ from qa_zoo.system.console import say
 
 COMMANDS = {
     "predict": "Answer questions about your own text.",
+    "ask": "Answer questions from files and folders: text, Markdown, HTML, PDF and Word.",
+    "serve": "Answer over HTTP, with a page to try it in.",
     "train": "Train a model, resume a run or fine-tune one.",
     "evaluate": "Score a run, or a predictions file, as the official SQuAD scripts do.",
     "export": "Write a run as a SavedModel, for ONNX Runtime, or as a compact copy.",

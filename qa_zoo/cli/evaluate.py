@@ -8,7 +8,7 @@ from rich.progress import track
 
 from qa_zoo import metrics
 from qa_zoo.answering.evaluation import evaluate
-from qa_zoo.answering.inference import Inference
+from qa_zoo.answering.loading import open_model
 from qa_zoo.cli import flags as shared
 from qa_zoo.config.presets import DECODERS
 from qa_zoo.data.examples import Example
@@ -16,6 +16,7 @@ from qa_zoo.data.reading import read_predictions
 from qa_zoo.data.splits import read_labelled
 from qa_zoo.errors import InputError
 from qa_zoo.report.tables import print_table
+from qa_zoo.storage.runs import Run
 from qa_zoo.system.console import say, stderr
 from qa_zoo.system.writing import write_json
 
@@ -74,7 +75,7 @@ def _score_file(values: shared.Flags, examples: list[Example]) -> dict[str, dict
 
 def _score_run(values: shared.Flags, examples: list[Example]) -> dict[str, dict[str, float]]:
     shared.check_threshold(values)
-    inference = Inference.load(values.run_dir, values.weights)
+    inference = open_model(Run.open(values.run_dir), values.weights)
     logits = inference.logits(((e.question, e.context) for e in examples), values.truncate)
     results = evaluate(
         examples,

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from qa_zoo.answering import decoding
-from qa_zoo.answering.inference import Inference, Logits
+from qa_zoo.answering.inference import Logits
+from qa_zoo.answering.loading import open_model
 from qa_zoo.answering.reader import Answer
 from qa_zoo.report.pages import write_page
 from qa_zoo.storage.runs import Run
@@ -25,7 +26,7 @@ def write_answer_page(
     passages: Sequence[str],
     answers: Sequence[Answer],
 ) -> None:
-    inference = Inference.load(run_dir, weights)
+    inference = open_model(Run.open(run_dir), weights)
     logits = list(inference.logits((question, passage) for passage in passages))
     starts, ends = (np.concatenate([getattr(x, side) for x in logits]) for side in ("start", "end"))
     shaded, attention = [[(passage, 0.0, 0.0)] for passage in passages], None

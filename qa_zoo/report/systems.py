@@ -6,7 +6,7 @@ from pathlib import Path
 
 from qa_zoo import metrics
 from qa_zoo.answering.evaluation import evaluate_model
-from qa_zoo.answering.inference import Inference
+from qa_zoo.answering.loading import open_model
 from qa_zoo.config import Config
 from qa_zoo.data.examples import Example
 from qa_zoo.data.reading import read_predictions
@@ -67,7 +67,7 @@ class System:
         missing = sum(example.id not in found for example in examples)
         if self.can_run and (missing or self.data.get("dev_file") != digest):
             say(f"{self.name}: answering {len(examples):,} questions.")
-            inference = Inference.load(self.path, self.weights)
+            inference = open_model(Run.open(self.path), self.weights)
             found = evaluate_model(inference, examples)["joint"].predictions
         elif missing == len(examples):
             raise InputError(f"{self.path}: has no prediction for any question of the data")
