@@ -13,7 +13,15 @@ from qa_zoo.data.formats.fields import as_text, unexpected
 from qa_zoo.data.formats.squad import Record, json_records, to_squad
 from qa_zoo.data.formats.tables import table_records
 from qa_zoo.errors import InputError
-from qa_zoo.system.files import decode, naming, parse_json, read_bytes, read_text
+from qa_zoo.system.files import (
+    check_regular,
+    decode,
+    naming,
+    parse_json,
+    read_bytes,
+    read_text,
+    refuse_document,
+)
 from qa_zoo.system.limits import check_context, check_question
 from qa_zoo.system.writing import write_json
 
@@ -83,9 +91,11 @@ def read_data(path: str | Path, *, strict: bool = False) -> Dataset:
     return dataset
 
 
-def read_predictions(path: str | Path) -> dict[str, str]:
+def read_predictions(path: str | Path, *, regular: bool = False) -> dict[str, str]:
     """Read predictions in the official format: one JSON object from question id to answer."""
     with naming(path):
+        if regular:
+            check_regular(path)
         values = parse_json(decode(read_bytes(path)))
         _, predictions = next(values, (1, None))
         if not isinstance(predictions, dict) or next(values, None):
@@ -102,6 +112,7 @@ def _records(path: Path) -> Iterable[Record]:
     content = read_bytes(path)
     if content.startswith(parquet.MAGIC):
         return parquet.parquet_records(content)
+    refuse_document(content)
     if suffix in _WORKBOOKS:
         raise InputError('is a workbook; save the sheet as "CSV UTF-8"')
     if content.startswith(b"PK\x03\x04"):

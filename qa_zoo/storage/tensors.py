@@ -8,7 +8,7 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from qa_zoo.errors import InputError
-from qa_zoo.system.files import naming
+from qa_zoo.system.files import check_regular, naming
 from qa_zoo.system.writing import write_bytes
 
 Arrays = dict[str, np.ndarray]
@@ -25,6 +25,7 @@ def write_arrays(path: Path, arrays: Arrays, notes: Mapping[str, str] | None = N
 def read_arrays(path: Path) -> tuple[Arrays, dict[str, str]]:
     """The arrays and the notes. Half-precision and `quantized` arrays come back as float32."""
     with naming(path):
+        check_regular(path)
         try:
             with safe_open(path, framework="numpy") as file:
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import stat
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -70,8 +71,28 @@ def too_large(limit: int) -> InputError:
     return InputError(f"is larger than the limit of {limit / 2**30:g} GiB after decompression")
 
 
+def refuse_document(content: bytes) -> None:
+    """Name a PDF or Word file for what it is, where plain text or data was expected."""
+    if content.startswith(b"%PDF-"):
+        raise InputError("is a PDF file, not plain text; `qa-zoo ask` answers from documents")
+    if content.startswith(b"PK\x03\x04") and b"word/document" in content:
+        raise InputError("is a Word file, not plain text; `qa-zoo ask` answers from documents")
+    if content.startswith(b"\xd0\xcf\x11\xe0") and "WordDocument".encode("utf-16-le") in content:
+        raise InputError("is an old Word file; save it as .docx, which `qa-zoo ask` answers from")
+
+
+def check_regular(path: str | Path) -> None:
+    """Refuse a pipe or a device, which a stranger's folder could hold to keep us waiting."""
+    mode = user_path(path).stat().st_mode
+    if stat.S_ISDIR(mode):
+        raise IsADirectoryError
+    if not stat.S_ISREG(mode):
+        raise InputError("is a pipe or a device; expected a regular file")
+
+
 def decode(content: bytes) -> str:
     """UTF-8 as text, without a byte-order mark."""
+    refuse_document(content)
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -81,9 +102,14 @@ def decode(content: bytes) -> str:
         ) from None
 
 
-def read_text(path: str | Path) -> str:
-    """A UTF-8 file's text, with its line ends as they are, so that offsets count into the file."""
+def read_text(path: str | Path, *, regular: bool = False) -> str:
+    """A UTF-8 file's text, with its line ends as they are, so that offsets count into the file.
+
+    `regular` is for a file that the user did not name: see `check_regular`.
+    """
     with naming(path):
+        if regular:
+            check_regular(path)
         return decode(read_bytes(path))
 
 
