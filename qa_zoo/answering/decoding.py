@@ -1,7 +1,10 @@
 """From one passage's start and end logits to a span of tokens, with both ends included."""
 
+import heapq
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 Span = tuple[int, int]
 
@@ -42,14 +45,50 @@ def beam(start: np.ndarray, end: np.ndarray, max_tokens: int, size: int) -> Span
 
 def joint(start: np.ndarray, end: np.ndarray, max_tokens: int, top_k: int = 1) -> list[Span]:
     """The valid spans with the highest p(start) p(end), best first; ties go to the earlier span."""
-    width = min(max_tokens, len(end))
-    padded = np.concatenate([end, np.full(width - 1, -np.inf, end.dtype)])
-    ends = sliding_window_view(padded, width)  # ends[i, n] is the logit of ending at i + n
-    # The k best spans all begin at one of the k starts whose own best span is highest.
-    firsts = np.sort(_best(start + ends.max(axis=1), top_k))
-    scores = (start[firsts, None] + ends[firsts]).ravel()
-    chosen = (divmod(index, width) for index in _best(scores, top_k) if scores[index] != -np.inf)
-    return [(int(firsts[row]), int(firsts[row]) + offset) for row, offset in chosen]
+    reach = np.minimum(np.arange(len(end)) + min(max_tokens, len(end)), len(end)) - 1
+    return [(first, last) for _, first, last in itertools.islice(ranked(start, end, reach), top_k)]
+
+
+def ranked(
+    start: np.ndarray, end: np.ndarray, reach: np.ndarray
+) -> Iterator[tuple[float, int, int]]:
+    """Each span's summed logit, first and last, in `joint`'s order. One that starts at i ends at
+    `reach[i]` or before. Spans are found as they are asked for, in memory that is linear."""
+    costs = -(start + _highest(end, reach))
+    # A span on the heap stands for all that share its start and end from `low` to `high`.
+    heap: list[tuple[float, int, int, int, int]] = []
+
+    def offer(first: int, low: int, high: int) -> None:
+        if low <= high:
+            last = low + int(end[low : high + 1].argmax())
+            heapq.heappush(heap, (-float(start[first] + end[last]), first, last, low, high))
+
+    def take() -> tuple[float, int, int]:
+        cost, first, last, low, high = heapq.heappop(heap)
+        offer(first, low, last - 1)
+        offer(first, last + 1, high)
+        return -cost, first, last
+
+    for first in map(int, np.argsort(costs, kind="stable")):
+        while heap and heap[0][:2] < (costs[first], first):
+            yield take()
+        offer(first, first, int(reach[first]))
+        yield take()
+    while heap:
+        yield take()
+
+
+def _highest(values: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """The maximum of each `values[i : reach[i] + 1]`, from those of two runs of 1, 2, 4... values
+    that cover it. The time grows with the log of the longest range, not with its length."""
+    sizes = reach - np.arange(len(values)) + 1
+    highest, runs, size = values, values.copy(), 1  # runs[i] is the maximum of `size` from i on
+    for _ in range(int(sizes.max(initial=0)).bit_length()):
+        covered = np.maximum(runs, runs.take(reach - size + 1, mode="clip"))
+        highest = np.where(sizes >= size, covered, highest)
+        runs[:-size] = np.maximum(runs[:-size], runs[size:])
+        size *= 2
+    return highest
 
 
 def log_total(logits: np.ndarray) -> float:

@@ -7,6 +7,7 @@ from qa_zoo import metrics
 from qa_zoo.answering import decoding
 from qa_zoo.answering.inference import Logits, Model
 from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD, no_answer_probability
+from qa_zoo.answering.spans import best_spans
 from qa_zoo.data.examples import Example
 
 
@@ -53,9 +54,8 @@ def evaluate(
         for decoder in decoders:
             text, probability = "", 1.0
             if len(read.spans):
-                i, j = decoding.decode(decoder, read.start, read.end, max_answer_tokens, beam_size)
-                text = example.context[slice(*read.characters(i, j))] if i <= j else ""
-                probability = no_answer_probability(float(read.start[i] + read.end[j]))
+                text, logit = _decode(decoder, example.context, read, max_answer_tokens, beam_size)
+                probability = no_answer_probability(logit)
             spans[decoder][example.id], none[decoder][example.id] = text, probability
 
     results = {}
@@ -71,3 +71,15 @@ def evaluate(
         scores["invalid_spans"] = 100 * sum(not text for text in texts.values()) / len(texts)
         results[decoder] = Evaluation(predictions, scores)
     return results
+
+
+def _decode(
+    decoder: str, context: str, read: Logits, max_tokens: int, beam_size: int
+) -> tuple[str, float]:
+    """`joint` gives the Reader's whole spans, and the papers' decoders cut where they will."""
+    if decoder == "joint":
+        [span] = best_spans(context, read, max_tokens)
+        return context[span.start : span.end], span.logit
+    i, j = decoding.decode(decoder, read.start, read.end, max_tokens, beam_size)
+    text = context[slice(*read.characters(i, j))] if i <= j else ""
+    return text, float(read.start[i] + read.end[j])

@@ -11,6 +11,7 @@ import numpy as np
 
 from qa_zoo.config import Config
 from qa_zoo.text.features import Batch, Corpus, bucket
+from qa_zoo.text.questions import usual_question
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.text.windows import Window, windows
 
@@ -24,7 +25,8 @@ _CHUNK_CHARACTERS = 4_000_000  # text that is tokenized and sorted by length tog
 class Logits:
     """A passage's token `spans` (n, 2) in characters, and each token's `start` and `end` logit.
 
-    There are no tokens if the passage or the question has nothing visible in it.
+    There are no tokens if the passage or the question has nothing visible in it. A full stop that
+    reading adds at the end of a line has an empty span.
     """
 
     spans: np.ndarray
@@ -68,9 +70,9 @@ class Inference:
         """
         chunk: list[tuple[str, str]] = []
         size = 0
-        for pair in pairs:
-            chunk.append(pair)
-            size += sum(map(len, pair))
+        for question, context in pairs:
+            chunk.append((usual_question(question), context))
+            size += len(question) + len(context)
             if size >= _CHUNK_CHARACTERS:
                 yield from self._read(chunk, truncate)
                 chunk, size = [], 0

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from qa_zoo.config import Config
+from qa_zoo.text.lines import line_breaks
 from qa_zoo.text.packing import Packer, joined_words
-from qa_zoo.text.tokens import token_spans
+from qa_zoo.text.signs import signs
+from qa_zoo.text.tokens import plain, token_spans
 from qa_zoo.text.vocabulary import MAX_PIECES, PADDING, Vocabulary
 
 MAX_CHARACTERS = 16  # of a token, for matches, shapes and the character CNN
+FULL_STOP = "."
 SIDES = ("context", "question")
 
 Batch = dict[str, np.ndarray]
@@ -43,10 +46,22 @@ def bucket(length: int) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Tokens:
-    """A text's tokens: character `spans` (n, 2), and `forms` (n,) that index a corpus's tables."""
+    """A text's tokens: character `spans` (n, 2), and `forms` (n,) that index a corpus's tables.
+
+    A full stop that reading adds at the end of a line has an empty span.
+    """
 
     spans: np.ndarray
     forms: np.ndarray
+
+
+def read_tokens(text: str, tokenizer: str = "regexp") -> tuple[list[str], np.ndarray]:
+    """The tokens as a model reads them, in plain letters and with lines' full stops, and spans."""
+    spans = token_spans(text, tokenizer)
+    if len(stops := line_breaks(signs(text), spans).stops):
+        spans = np.insert(spans, stops + 1, spans[stops, 1:], axis=0)
+    tokens = [text[a:b] or FULL_STOP for a, b in spans.tolist()]
+    return [token if token.isascii() else plain(token) for token in tokens], spans
 
 
 class Corpus:
@@ -56,8 +71,7 @@ class Corpus:
         numbers = {"": PADDING}
         self._tokens: dict[str, Tokens] = {}
         for text in dict.fromkeys(texts):
-            spans = token_spans(text, config.tokenizer)
-            tokens = [text[a:b] for a, b in spans.tolist()]
+            tokens, spans = read_tokens(text, config.tokenizer)
             if config.encoder == "transformer":
                 tokens = joined_words(tokens, spans)
             forms = [numbers.setdefault(token, len(numbers)) for token in tokens]

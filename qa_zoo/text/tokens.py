@@ -12,18 +12,24 @@ from typing import Any
 import numpy as np
 
 SPACE, LETTER, DIGIT, OTHER = " ", "L", "D", "O"
+JOINER, SOFT_HYPHEN, RETURN, FEED = "J", "H", "R", "F"  # invisible, yet they may lie within a word
+# Matched on the characters' classes. A word runs on over joiners, and over a soft hyphen's wrap.
+TOKEN = "L+(?:(?:[JH]+|HR?F *)L+)*|D+(?:[JH]+D+)*|O"
 
 # Chinese and Japanese put no spaces between words, so each kana and ideograph is a token.
 _UNSPACED = ((0x3040, 0x30FF), (0x3400, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x323AF))
 _ABBREVIATIONS = "co dr e.g etc i.e inc jr ltd mr mrs ms mt no prof sr st u.k u.s vs"
-_TOKEN = re.compile(f"{LETTER}+|{DIGIT}+|{OTHER}")  # matched on the characters' classes
+_TOKEN = re.compile(TOKEN)
+_NAMED = {"\xad": SOFT_HYPHEN, "\r": RETURN, "\n": FEED}
 _TREEBANK_QUOTE = re.compile("\"|``|''")
 
 
 def character_class(character: str) -> str:
-    """Control and zero-width characters count as space, and combining marks as letters."""
+    """Control characters count as space, and combining marks as letters."""
     category = unicodedata.category(character)
-    if category[0] == "Z" or category in ("Cc", "Cf"):
+    if character in _NAMED or category == "Cf":
+        return _NAMED.get(character, JOINER)
+    if category[0] == "Z" or category == "Cc":
         return SPACE
     if category == "Nd":
         return DIGIT
@@ -32,13 +38,25 @@ def character_class(character: str) -> str:
     return OTHER
 
 
+def plain_character(character: str) -> str:
+    """What is looked up: nothing for what is invisible, and plain letters for a ligature or for a
+    full-width or mathematical form. Other compatibility forms, such as ² and ½, mean more."""
+    if character_class(character) not in (LETTER, DIGIT, OTHER):
+        return ""
+    form = unicodedata.decomposition(character).partition(" ")[0]
+    ligature = form == "<compat>" and "LIGATURE" in unicodedata.name(character)
+    if ligature or form in ("<wide>", "<font>"):
+        return unicodedata.normalize("NFKC", character)
+    return character
+
+
 def fold_character(character: str) -> str:
     """Lower-cased and without accents. The result may be empty or several characters."""
     parts = unicodedata.normalize("NFD", character.lower())
     return "".join(part for part in parts if unicodedata.category(part) != "Mn")
 
 
-class _Table(dict[int, str]):
+class Table(dict[int, str]):
     """A table for `str.translate` that fills itself as characters are met."""
 
     def __init__(self, rule: Callable[[str], str]) -> None:
@@ -49,7 +67,13 @@ class _Table(dict[int, str]):
         return self[code]
 
 
-_CLASSES, _LOWER, _FOLDED = _Table(character_class), _Table(str.lower), _Table(fold_character)
+_CLASSES, _LOWER, _FOLDED = Table(character_class), Table(str.lower), Table(fold_character)
+_PLAIN = Table(plain_character)
+
+
+def plain(token: str) -> str:
+    """Never empty: the Treebank tokenizer can make a token of invisible characters alone."""
+    return token.translate(_PLAIN) or token
 
 
 def lower(token: str) -> str:
@@ -58,6 +82,10 @@ def lower(token: str) -> str:
 
 def fold(token: str) -> str:
     return token.translate(_FOLDED)
+
+
+def has_tokens(text: str) -> bool:
+    return _TOKEN.search(text.translate(_CLASSES)) is not None
 
 
 def token_spans(text: str, tokenizer: str = "regexp") -> np.ndarray:

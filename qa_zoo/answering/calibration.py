@@ -1,0 +1,126 @@
+"""Confidence: the chance that a span is right, when the text may hold no answer at all.
+
+It is the product of two logistic regressions on the span's `logit` and `share`: one for whether the
+text holds an answer, and one for whether the span is right if it does.
+"""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from qa_zoo import metrics
+from qa_zoo.answering.inference import Model
+from qa_zoo.answering.spans import Span, best_spans
+from qa_zoo.data.examples import Example
+from qa_zoo.storage.calibration import Calibration, Logistic
+
+RIGHT_F1 = 0.5  # an answer with this word F1 or more is right
+MOST_QUESTIONS = 1000
+_MOST_CHARACTERS = 1_500_000  # of context, for the questions and again for their answerless pairs
+_FEWEST_QUESTIONS, _FEWEST_OF_A_KIND = 20, 3
+_TRIES = 20
+_RIDGE = 0.5  # on standardized slopes, which a small sample could otherwise send to infinity
+
+
+class Outcome(NamedTuple):
+    """A model's best span for one example."""
+
+    span: Span
+    answerable: bool
+    right: bool
+
+
+def confidence(calibration: Calibration, span: Span) -> float:
+    return math.prod(
+        0.5 + 0.5 * math.tanh((part.logit * span.logit + part.share * span.share + part.bias) / 2)
+        for part in (calibration.answerable, calibration.right)
+    )
+
+
+def calibrate(
+    model: Model, examples: Sequence[Example], most_questions: int = MOST_QUESTIONS
+) -> Calibration | None:
+    """Fit on a seeded sample of the answerable questions and as many answerless pairs.
+
+    None if there are too few questions, or too few right or wrong answers, to fit on.
+    """
+    pairs = balanced_sample(examples, most_questions)
+    return fit(outcomes(model, pairs)) if len(pairs) >= 2 * _FEWEST_QUESTIONS else None
+
+
+def balanced_sample(examples: Sequence[Example], most_questions: int) -> list[Example]:
+    """Answerable questions, each with one that is not: the data's own unanswerable questions in
+    their proportion, and otherwise the same question beside a context that lacks its answer."""
+    chance = random.Random(0)
+    answerable = [example for example in examples if example.answers]
+    given = [example for example in examples if example.answers == ()]
+    by_article: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for example in examples:
+        by_article[example.article][example.context] = None
+    near = {article: list(contexts) for article, contexts in by_article.items()}
+    anywhere = [context for contexts in near.values() for context in contexts]
+    given_share = len(given) / max(len(answerable), 1)
+    chance.shuffle(given)
+
+    sample: list[Example] = []
+    size = 0
+    for example in chance.sample(answerable, min(most_questions, len(answerable))):
+        if given and chance.random() < given_share:
+            other: Example | None = given.pop()
+        else:
+            other = _answerless(example, [near[example.article], anywhere], chance)
+        if other:
+            size += len(example.context) + len(other.context)
+            if size > 2 * _MOST_CHARACTERS:
+                break
+            sample += [example, other]
+    return sample
+
+
+def _answerless(example: Example, pools: list[list[str]], chance: random.Random) -> Example | None:
+    golds = [gold.text.lower() for gold in example.answers or ()]
+    for pool in pools:
+        for context in chance.sample(pool, min(_TRIES, len(pool))):
+            if context != example.context and not any(g in context.lower() for g in golds):
+                return replace(example, context=context, answers=())
+    return None
+
+
+def outcomes(model: Model, examples: Sequence[Example]) -> list[Outcome]:
+    """One for each example that has visible text."""
+    found = []
+    logits = model.logits((example.question, example.context) for example in examples)
+    for example, read in zip(examples, logits, strict=True):
+        for span in best_spans(example.context, read, model.config.max_answer_tokens):
+            text, golds = example.context[span.start : span.end], example.answers or ()
+            right = any(metrics.f1(text, gold.text) >= RIGHT_F1 for gold in golds)
+            found.append(Outcome(span, bool(golds), right))
+    return found
+
+
+def fit(found: Sequence[Outcome]) -> Calibration | None:
+    answerable = _logistic([(one.span, one.answerable) for one in found])
+    right = _logistic([(one.span, one.right) for one in found if one.answerable])
+    return Calibration(answerable, right) if answerable and right else None
+
+
+def _logistic(rows: list[tuple[Span, bool]]) -> Logistic | None:
+    """Newton's method. Answering has NumPy alone, and three weights need no more."""
+    x = np.array([(span.logit, span.share) for span, _ in rows])
+    y = np.array([label for _, label in rows], float)
+    if min(y.sum(), (1 - y).sum()) < _FEWEST_OF_A_KIND or not np.isfinite(x).all():
+        return None
+    mean, scale = x.mean(axis=0), np.maximum(x.std(axis=0), 1e-3)
+    x = np.c_[(x - mean) / scale, np.ones(len(x))]
+    ridge, weights = np.diag([_RIDGE, _RIDGE, 1e-6]), np.zeros(3)
+    for _ in range(50):
+        p = 0.5 + 0.5 * np.tanh(x @ weights / 2)
+        step = np.linalg.solve((x.T * p * (1 - p)) @ x + ridge, x.T @ (p - y) + ridge @ weights)
+        weights -= step / max(np.abs(step).max(), 1.0)
+    slopes = weights[:2] / scale
+    return Logistic(*(round(float(w), 5) for w in (*slopes, weights[2] - slopes @ mean)))

@@ -1,0 +1,102 @@
+"""Units: runs of tokens that an answer holds whole or not at all, such as `-12.5` or a URL."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from qa_zoo.text.lines import line_breaks
+from qa_zoo.text.signs import signs
+
+_IN_URL = r"""[^\s<>"()\[\]|^`]"""
+_IN_PATH = r"\w.~$%+@\-"
+_URL_PARENTHESES = rf"\({_IN_URL}*\)"
+_WORD_LINKS = (
+    r"\.[a-z]",  # example.org, but not a sentence that lacks its space
+    r"'(?:[A-RT-Za-rt-z]|[sS]\w)",  # O'Brien and don't, but a possessive may be left off
+    r"\.[A-Z]\b|&[A-Z]",  # U.S and AT&T
+    r"-[ \t]*\n[ \t]*[a-z]",  # hyphenated at the end of a line
+)
+
+# Rules over `signs`. Group 1 is what must come before, and group 2 is the unit. Python skips a rule
+# unless the text has one of the strings before it.
+WHOLE = (
+    (("",), r"()(\b(?:[A-Za-z]+[\d_]|\d+[A-Za-z_]|_)\w*)"),  # 19th, H2O, name_with_underscores
+    (("",), r"()(\d+(?:(?:[.,:]|[eE][-+]|-\d\d-)\d+)+)"),  # 4,000.5, 5:30, 1e-5, 2021-03-04
+    (("",), rf"()(\w(?:(?:{'|'.join(_WORD_LINKS)})\w*)+)"),
+    (
+        ("-", "+", " .", "(.", "=.", "<.", ">.", "\n.", "\t."),
+        r"""(^|[\s(\[=:~<>"_|])([-+]\$?\.?\d|\.\w|--[a-z][\w-]*)""",  # -12, .05, .env, --a-flag
+    ),
+    (("@",), r"(^|[^\w.%+-])([\w.%+-]+@[\w.-]*\w)"),
+    (
+        ("/", "www."),
+        r"(^|[^\w.+-])((?:[A-Za-z][\w.+-]*://|www\.|[\w-]+(?:\.[\w-]+)+(?::\d+)?/)"
+        rf"(?:{_IN_URL}|{_URL_PARENTHESES})*(?:[\w/=#-]|{_URL_PARENTHESES}))",
+    ),
+    (("/", "\\"), rf"(^|[^{_IN_PATH}/\\])([{_IN_PATH}]*[/\\][{_IN_PATH}/\\]*[\w/\\])"),
+    (("/", "\\"), r"()(\b[A-Za-z]:[/\\]|\w/\B)"),  # a drive, and a folder's last slash
+    (("\\",), r"()(\\[\w.-]+(?: [\w.()-]+){1,3}(?:\\[\w.-]+(?: [\w.()-]+){1,3})*\\)"),
+)
+# Quotation marks count in pairs only, as either may also be an apostrophe or a unit of length.
+QUOTED = (
+    (('"',), r'()(\B"[^"\s][^"]*")'),
+    (("'",), r"()(\B'[A-Za-z][^']*(?:\b'\b[^']*)*'\B)"),
+)
+OPENERS, CLOSERS = "([{", ")]}"
+
+
+def _balanced(depth: int) -> str:
+    inner = _balanced(depth - 1) if depth else ""
+    return rf"(?:x|\({inner}\)|<{inner}>)*" if depth else "x*"
+
+
+BALANCED = _balanced(4)  # matches `Units.marks` in which every bracket and quote has its partner
+
+
+@dataclass(frozen=True)
+class Units:
+    """Each unit's `first` and `last` token, and `reach`, the last unit before the next blank line
+    or other wall. `marks` has a character for each: ( ) for brackets, < > for quotes, else x."""
+
+    first: np.ndarray
+    last: np.ndarray
+    reach: np.ndarray
+    marks: str
+
+
+def find_units(text: str, spans: np.ndarray) -> Units:
+    """`spans` has at least one token. The full stops that reading adds belong to no unit."""
+    written = np.flatnonzero(spans[:, 1] > spans[:, 0])
+    spans, shown = spans[written], signs(text)
+    inside = np.zeros(len(text) + 1, bool)
+    for start, end in _matches(WHOLE, shown):
+        inside[start + 1 : end] = True
+    opens = ~inside[spans[:, 0]]
+    walls = np.append(line_breaks(shown, spans).walls, len(spans) - 1)
+    opens[0] = opens[walls[walls < len(spans) - 1] + 1] = True
+    first = np.flatnonzero(opens)
+    last = np.append(first[1:], len(spans)) - 1
+    reach = np.searchsorted(last, walls[np.searchsorted(walls, first)])
+
+    marks = np.frombuffer(shown.encode().translate(_MARKS), np.uint8).copy()
+    for start, end in _matches(QUOTED, shown):
+        marks[start], marks[end - 1] = b"<>"
+    marks = np.where(first == last, marks[spans[first, 0]], np.uint8(ord("x")))
+    return Units(written[first], written[last], reach, marks.tobytes().decode())
+
+
+def mark(sign: str) -> str:
+    return "(" if sign in OPENERS else ")" if sign in CLOSERS else "x"
+
+
+_MARKS = "".join(mark(chr(code)) for code in range(256)).encode()
+
+
+def _matches(rules: tuple[tuple[tuple[str, ...], str], ...], shown: str) -> list[tuple[int, int]]:
+    return [
+        found.span(2)
+        for needs, pattern in rules
+        if any(needed in shown for needed in needs)
+        for found in re.finditer(pattern, shown, re.ASCII)
+    ]
