@@ -1,0 +1,22 @@
+from absl import flags
+
+from qa_zoo.cli import flags as shared
+from qa_zoo.storage.shipped import DEFAULT
+
+PATHS = "[PATH...]"
+
+
+def define(values: shared.Flags) -> None:
+    description = f"A run folder, or pretrained:NAME. Repeat it for several. Default: {DEFAULT}."
+    flags.DEFINE_multi_string("run_dir", None, description, values)
+    description = "The address to listen on. There is no login, so widen it with care."
+    flags.DEFINE_string("host", "127.0.0.1", description, values)
+    flags.DEFINE_integer("port", 8501, "The port; 0 takes any free one.", 0, 65535, values)
+    shared.define_plugin(values)
+    shared.define_threads(values)
+
+
+def run(values: shared.Flags, paths: list[str]) -> None:
+    from qa_zoo.serving.server import serve
+
+    serve(values.run_dir or [], paths, values.host, values.port, values.threads)

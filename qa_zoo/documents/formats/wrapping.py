@@ -1,0 +1,55 @@
+"""Undoing the line breaks and hyphens that only fitted a paragraph to the page."""
+
+import re
+
+_ITEM = re.compile(
+    r"\s*(?:[-*+\u2022\u2023\u25aa\u25cf\u25e6\u2013\uf0b7]|\(?(?:\d{1,2}|[a-z])[.)])\s"
+)
+_FIELD = re.compile(r"\s*\w[\w /-]{0,30}:\s")
+_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+_REST_OF_PATH = re.compile(r"\s*\w[\w-]+[/._]\w")
+_SLASHED = re.compile(r"(?<!\w)\w++/\w+")
+_BROKEN = re.compile(r"([^\W\d_]*)(?<=\w)[-\u00ad\u2010]$")
+
+
+def starts_item(line: str) -> bool:
+    """Whether the line begins with a list's bullet or number."""
+    return bool(_ITEM.match(line))
+
+
+def are_fields(line: str, following: str) -> bool:
+    """Whether both are `Key: value` lines."""
+    return bool(_FIELD.match(line) and _FIELD.match(following))
+
+
+class Joiner:
+    """The words elsewhere in a document tell "docu-ment" from "well-known"."""
+
+    def __init__(self, text: str) -> None:
+        self._words = {found[0] for found in _WORD.finditer(_without_breaks(text).lower())}
+        self._paths = set(_SLASHED.findall(text))
+
+    def continued(self, line: str, following: str) -> str:
+        """The line as it stands before the next: with a space, with its hyphen, or without."""
+        line = line.rstrip()
+        if line.endswith("/"):
+            joined = _SLASHED.match(re.split(r"\W", line[-40:])[-2] + "/" + following.lstrip())
+            is_path = _REST_OF_PATH.match(following) or (joined and joined[0] in self._paths)
+            return line if is_path else line + " "
+        if not (broken := _BROKEN.search(line[-40:])):
+            return line + " "
+        rest = _WORD.match(following.lstrip())
+        if not rest or not broken[1] or (rest[0][0].isupper() and not broken[1].isupper()):
+            return line
+        head, tail = broken[1].lower(), rest[0].lower()
+        if tail in ("and", "or"):  # "pre- and post-war"
+            return line[:-1] if head + tail in self._words else line + " "
+        if f"{head}-{tail}" in self._words:
+            return line
+        is_compound = min(len(head), len(tail)) > 2 and {head, tail} <= self._words
+        return line if is_compound and head + tail not in self._words else line[:-1]
+
+
+def _without_breaks(text: str) -> str:
+    """The halves of a broken word are not evidence of words."""
+    return re.sub(r"\b\w++[-\u00ad\u2010][ \t]*+\n\s*+\w+", " ", text)

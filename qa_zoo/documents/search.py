@@ -1,0 +1,73 @@
+"""The passages that best match a question's words, by SQLite's BM25."""
+
+import json
+import math
+import os
+import sqlite3
+from dataclasses import dataclass, field
+
+from qa_zoo.documents.blocks import Block
+from qa_zoo.documents.passages import Passage
+from qa_zoo.documents.words import keywords, quoted
+
+# Scoring takes time for each passage that has any of the words. Once the rarer words have brought
+# this many, the commoner ones, which say little, are left out.
+_MOST_MATCHES = 40_000
+_MOST_COPIES = 50  # of one passage, as of a licence that many files quote
+
+
+@dataclass
+class Hit:
+    """A passage in its file, and the same text elsewhere. A higher `bm25` is a better match."""
+
+    passage: Passage
+    file: str
+    name: str  # the words of the file's name
+    bm25: float
+    copies: list["Hit"] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Search:
+    """`weights` has each keyword's inverse document frequency."""
+
+    question: str
+    weights: dict[str, float]
+    hits: list[Hit]
+
+
+def search(database: sqlite3.Connection, question: str, count: int) -> Search:
+    """Up to `count` different passages, best first."""
+    [(total,)] = database.execute("SELECT passages FROM state")
+    matches = {
+        word: database.execute("SELECT count(*) FROM words(?)", [quoted(word)]).fetchone()[0]
+        for word in keywords(question)
+    }
+    weights = {word: math.log((total + 1) / (found + 0.5)) for word, found in matches.items()}
+    chosen, brought = [], 0
+    for word in sorted(filter(matches.get, matches), key=matches.__getitem__):
+        if (brought := brought + matches[word]) <= _MOST_MATCHES or not chosen:
+            chosen.append(quoted(word))
+    hits: dict[str, Hit] = {}
+    best = "SELECT rowid, -bm25(words) AS score FROM words(?) ORDER BY score DESC, rowid LIMIT ?"
+    rows = database.execute(best, [" OR ".join(chosen), count * _MOST_COPIES]) if chosen else []
+    for rowid, bm25 in list(rows):
+        hit = _hit(database, rowid, bm25)
+        if (text := hit.passage.body.text) in hits:
+            hits[text].copies.append(hit)
+        elif len(hits) < count:
+            hits[text] = hit
+        else:
+            break
+    return Search(question, weights, list(hits.values()))
+
+
+def _hit(database: sqlite3.Connection, rowid: int, bm25: float) -> Hit:
+    [(path, name, title, headings, text, unit, places)] = database.execute(
+        "SELECT path, name, title, headings, text, unit, places FROM passages"
+        " JOIN files ON files.id = file WHERE passages.id = ?",
+        [rowid],
+    )
+    body = Block(text, [(offset, place) for offset, place in json.loads(places)])
+    passage = Passage(body, title, tuple(headings.splitlines()), unit)
+    return Hit(passage, os.fsdecode(path), name, bm25)

@@ -1,0 +1,26 @@
+"""The runs that a server holds, by the names that its routes know them by."""
+
+import re
+from collections.abc import Sequence
+
+from qa_zoo.documents.asking import Asker
+from qa_zoo.storage.runs import Run
+from qa_zoo.storage.shipped import names_shipped
+
+DEFAULT_NAME = "default"  # TensorFlow Serving's too. Here it always names the first run.
+
+
+def open_models(run_dirs: Sequence[str], threads: int | None) -> dict[str, Asker]:
+    """Each is named by its folder, or by the NAME of pretrained:NAME."""
+    models: dict[str, Asker] = {}
+    for run_dir in run_dirs or [None]:
+        run = Run.open(run_dir)
+        if run_dir is None:
+            stem = DEFAULT_NAME
+        else:
+            stem = run_dir.rpartition(":")[2] if names_shipped(run_dir) else run.path.resolve().name
+        name, number = (stem := re.sub(r"[^\w.-]", "_", stem)), 1
+        while name in models or (models and name == DEFAULT_NAME):
+            name = f"{stem}-{(number := number + 1)}"
+        models[name] = Asker(run, threads=threads)
+    return models
