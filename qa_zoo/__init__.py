@@ -1,4 +1,4 @@
-"""Small extractive question answering models. The names here are the whole public Python API.
+"""Small extractive question answering models. The names here are the public Python API.
 
 Importing the package starts no framework; Keras is imported when a model is first needed.
 """
@@ -8,32 +8,87 @@ import os
 # Before anything imports ONNX Runtime, whose official builds otherwise send usage reports.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
+import importlib
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from qa_zoo.answering.reader import Answer, Reader
 from qa_zoo.config import Config
+from qa_zoo.config.registry import register
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import Run
+from qa_zoo.storage.shipped import PRETRAINED
 from qa_zoo.system import framework
 
 if TYPE_CHECKING:
     import keras
 
-__all__ = ["Answer", "Config", "InputError", "Reader", "build_model", "load_model", "train"]
+    from qa_zoo.answering.scoring import evaluate
+    from qa_zoo.documents import Documents
+    from qa_zoo.exporting.formats import export
+    from qa_zoo.report.comparing import compare
+    from qa_zoo.report.grids import grid
+    from qa_zoo.training.task import Task
+
+__all__ = [
+    "Answer",
+    "Config",
+    "Documents",
+    "InputError",
+    "Reader",
+    "Task",
+    "build_model",
+    "compare",
+    "evaluate",
+    "export",
+    "grid",
+    "load_model",
+    "register",
+    "train",
+]
+# Imported at first use, so that a program that only answers waits for none of them.
+_HOMES = {
+    "Documents": "documents",
+    "Task": "training.task",
+    "compare": "report.comparing",
+    "evaluate": "answering.scoring",
+    "export": "exporting.formats",
+    "grid": "report.grids",
+}
 
 
-def build_model(config: Config) -> "keras.Model":
-    """An untrained model with random word vectors. docs/models.md lists its inputs and outputs."""
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'qa_zoo' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"qa_zoo.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+def build_model(config: Config, *, load_vectors: bool = False) -> "keras.Model":
+    """An untrained model. docs/models.md lists its inputs and outputs.
+
+    With `load_vectors` it is the model that `train` starts from: `config.word_vectors` is read, and
+    settles the table's size and the inputs. Without, nothing is read and the table is random.
+    """
     framework.start()
-    from qa_zoo.models import builder
+    from qa_zoo.models import builder, weights
 
-    return builder.build_model(config)
+    if not load_vectors:
+        return builder.build_model(config)
+    if config.word_vectors == "none" or config.init_from:
+        raise InputError("this model depends on its training data; use Task(config).build_model()")
+    from qa_zoo.training.inputs import starting_point
+
+    config, _, arrays = starting_point(config, [])
+    return weights.start_from(builder.build_model(config), arrays)
 
 
 def load_model(run_dir: str | Path, *, weights: str | None = None) -> "keras.Model":
     """A run's model in float32. `weights` is "best" or "final"; the default prefers "best"."""
-    run = Run.open(run_dir)
+    run = Run.open(PRETRAINED if run_dir is None else run_dir)
     framework.start()
     from qa_zoo.answering import engine_keras
 

@@ -1,11 +1,13 @@
 """Turning a batch into logits with a Keras model, without a new trace for each new length."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 
+from qa_zoo.errors import InputError
 from qa_zoo.models.builder import build_model, tf_signature
 from qa_zoo.models.weights import assign, by_name
 from qa_zoo.storage.runs import Run
@@ -13,9 +15,23 @@ from qa_zoo.text.features import Batch, bucket
 
 Logits = tuple[np.ndarray, np.ndarray]
 
+_first_process: int | None = None
+
+
+def _check_not_forked() -> None:
+    """A back end's threads don't survive a fork, and the child would wait for them for ever."""
+    global _first_process
+    _first_process = _first_process or os.getpid()
+    if _first_process != os.getpid():
+        raise InputError(
+            "a Keras model cannot run in a process forked from one that has used Keras; start "
+            'workers with multiprocessing.get_context("spawn"), or answer from an ONNX export'
+        )
+
 
 def load_model(run: Run, which: str | None = None, recurrence: str = "auto") -> keras.Model:
     """A run's model in float32."""
+    _check_not_forked()
     arrays = run.weights(which)
     model = build_model(run.config.replace(precision="float32", recurrence=recurrence))
     assign(by_name(model.weights), arrays, run.path)
@@ -39,6 +55,7 @@ def keras_engine(model: keras.Model) -> Callable[[Batch], Logits]:
         return padded
 
     def engine(batch: Batch) -> Logits:
+        _check_not_forked()
         rows, length = next(x for name, x in batch.items() if name.startswith("context")).shape[:2]
         outputs = forward({name: pad(array) for name, array in batch.items()})
         start, end = (np.asarray(outputs[f"{name}_logits"]) for name in ("start", "end"))

@@ -1,16 +1,20 @@
 """Turning a batch into logits with ONNX Runtime, which needs neither TensorFlow nor Keras."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
 from qa_zoo.errors import InputError
-from qa_zoo.text.features import Batch
+from qa_zoo.storage.checks import check_external_data, check_table
+from qa_zoo.storage.runs import ONNX_FILE, TABLE, VECTORS_FILE, Run
+from qa_zoo.text.features import Batch, input_shapes
 
 
-def onnx_engine(path: Path) -> Callable[[Batch], tuple[np.ndarray, np.ndarray]]:
+def onnx_engine(run: Run) -> Callable[[Batch], tuple[np.ndarray, np.ndarray]]:
+    path = run.path / ONNX_FILE
+    check_table(run.path / VECTORS_FILE, TABLE, run.config)
+    check_external_data(path)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.enable_mem_pattern = False  # it would keep a plan for every shape that it meets
@@ -19,9 +23,14 @@ def onnx_engine(path: Path) -> Callable[[Batch], tuple[np.ndarray, np.ndarray]]:
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     except Exception as error:  # its exceptions have no base class of their own
         raise InputError(f"{path}: cannot be loaded ({' '.join(str(error).split())})") from None
+    if {x.name: tuple(x.shape[2:]) for x in session.get_inputs()} != input_shapes(run.config):
+        raise InputError(f"{path} is not this run's: it takes other inputs than its config's model")
 
     def engine(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        start, end = session.run(["start_logits", "end_logits"], batch)
+        try:
+            start, end = session.run(["start_logits", "end_logits"], batch)
+        except Exception as error:
+            raise InputError(f"{path}: cannot be run ({' '.join(str(error).split())})") from None
         return start, end
 
     return engine

@@ -1,6 +1,9 @@
 """From a run folder to a model that answers, on the lightest engine that the folder allows."""
 
-from qa_zoo.answering.inference import Inference, Model
+from qa_zoo.answering.ensemble import Committee
+from qa_zoo.answering.inference import BATCH_TOKENS, Inference, Model
+from qa_zoo.config.settings import check_stages
+from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import ONNX_FILE, Run
 from qa_zoo.system import framework
 
@@ -9,12 +12,21 @@ _MOST_THREADS = 8
 
 def open_model(run: Run, weights: str | None = None, threads: int | None = None) -> Model:
     """`threads` bounds the cores that ONNX Runtime uses. Naming `weights` asks for Keras."""
+    if threads is not None and (type(threads) is not int or threads < 1):
+        raise InputError(f"threads must be a whole number of at least 1, not {threads!r}")
+    if run.ensemble:
+        members = [open_model(member, weights, threads) for member in run.members()]
+        return Committee(run.config, members, run.ensemble.shares, run.ensemble.sure_above)
     vocabulary = run.vocabulary()
     if (run.path / ONNX_FILE).exists() and weights is None:
         from qa_zoo.answering.engine_onnx import onnx_engine
 
         threads = threads or min(framework.cores(), _MOST_THREADS)
-        return Inference(run.config, vocabulary, onnx_engine(run.path / ONNX_FILE), threads)
+        # One window is work enough for a transformer's products. Alone, it needs no padding, and
+        # int8 rounds it by its own range, so that no answer depends on its batch-mates.
+        tokens = 1 if run.config.encoder == "transformer" else BATCH_TOKENS
+        return Inference(run.config, vocabulary, onnx_engine(run), threads, tokens)
+    check_stages(run.config)
     framework.start()
     from qa_zoo.answering.engine_keras import keras_engine, load_model
 

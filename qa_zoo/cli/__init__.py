@@ -2,15 +2,22 @@
 
 import importlib
 import io
+import keyword
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import metadata
 
-from qa_zoo.cli.flags import help_text, parse
+from qa_zoo.cli.flags import help_text
+from qa_zoo.config.flagfiles import load_plugins, parse
 from qa_zoo.config.settings import suggestion
 from qa_zoo.errors import InputError
+from qa_zoo.system import framework
 from qa_zoo.system.console import say
+from qa_zoo.system.packages import what_to_install
 
 COMMANDS = {
     "predict": "Answer questions about your own text.",
@@ -19,11 +26,13 @@ COMMANDS = {
     "train": "Train a model, resume a run or fine-tune one.",
     "evaluate": "Score a run, or a predictions file, as the official SQuAD scripts do.",
     "export": "Write a run as a SavedModel, for ONNX Runtime, or as a compact copy.",
+    "ensemble": "Join runs into one that averages them.",
+    "import": "Make a run of a BERT or DistilBERT question-answering checkpoint.",
     "compare": "Compare runs, result records and predictions files, as a table or a page.",
     "grid": "Train and score each of some flagfiles, and keep a result record of each.",
     "stats": "Describe a data set: lengths, and the first words of its questions.",
     "validate": "Check a data file, and write it back as clean SQuAD JSON.",
-    "models": "List the presets.",
+    "models": "List the presets and the shipped readers.",
     "demo": "Train, evaluate, export and compare two small models on a built-in sample.",
 }
 _HELP = {"--help", "-h", "-help", "--helpfull", "--helpshort"}
@@ -31,13 +40,23 @@ _HELP = {"--help", "-h", "-help", "--helpfull", "--helpshort"}
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    if sys.stdout is None:
+        say("error: standard output is closed; to discard it, send it to /dev/null")
+        return 2
+    framework.own_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        dispatch(list(sys.argv[1:] if argv is None else argv))
+        with _unwinding_on_sigterm():
+            dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except InputError as error:
         say(f"error: {error}")
+        return 2
+    except ModuleNotFoundError as error:
+        if not (advice := what_to_install(error)):
+            raise
+        say(f"error: {advice}")
         return 2
     except KeyboardInterrupt:
         say("Interrupted.")
@@ -51,6 +70,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """By default SIGTERM ends Python at once, and half-written outputs would stay behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def dispatch(argv: list[str]) -> None:
     name, *arguments = argv or ["--help"]
     if name in _HELP or name == "help":
@@ -62,13 +94,14 @@ def dispatch(argv: list[str]) -> None:
     elif name not in COMMANDS:
         raise InputError(f"there is no command {name!r}{suggestion(name, COMMANDS)}")
     else:
-        command = importlib.import_module(f"qa_zoo.cli.{name}")
+        command = importlib.import_module(f"qa_zoo.cli.{name}" + "_" * keyword.iskeyword(name))
         paths_name = getattr(command, "PATHS", "")
         if _HELP & set(arguments):
             print(f"usage: qa-zoo {name} [--flag=value ...] {paths_name}".rstrip())
             print(f"\n{COMMANDS[name]}\n\n{help_text(command.define)}".rstrip())
             return
         values, paths = parse(command.define, arguments)
+        load_plugins(values)
         if paths_name:
             command.run(values, paths)
         elif paths:

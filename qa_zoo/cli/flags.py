@@ -1,76 +1,19 @@
-"""absl flags, parsed apart for each command, and the ones that several commands share."""
+"""The flags that several commands share, and their help."""
 
-import shlex
 import textwrap
 from collections.abc import Callable
-from pathlib import Path
+from typing import Any
 
 from absl import flags
 
-from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD, check_options
-from qa_zoo.config.settings import suggestion
+from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD
+from qa_zoo.config.flagfiles import Flags, define_plugin, parse
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import Run
-from qa_zoo.system.files import read_text, user_path
-from qa_zoo.system.writing import check_writable
+from qa_zoo.storage.shipped import DEFAULT
+from qa_zoo.system.writing import check_output
 
-Flags = flags.FlagValues
-
-
-def parse(define: Callable[[Flags], None], arguments: list[str]) -> tuple[Flags, list[str]]:
-    """The flags, and the arguments that are not flags."""
-    values, typed = Flags(), Flags()
-    define(values)
-    define(typed)
-    try:
-        others = values(["qa-zoo", *_expand(arguments, ())])[1:]
-        # A repeatable flag on the command line replaces a flagfile's values, as any other does.
-        direct = [word for word in arguments if not word.lstrip("-").startswith("flagfile")]
-        typed(["qa-zoo", *direct])
-        for name in (name for name in typed if typed[name].present):
-            if isinstance(typed[name].value, list):
-                values[name].value = typed[name].value
-        return values, others
-    except flags.UnrecognizedFlagError as error:
-        hint = suggestion(error.flagname, values).replace("mean ", "mean --")
-        raise InputError(f"there is no flag --{error.flagname}{hint}") from None
-    except flags.Error as error:
-        raise InputError(" ".join(str(error).split())) from None
-
-
-def _expand(arguments: list[str], within: tuple[Path, ...]) -> list[str]:
-    """Put each flagfile's lines in its place. absl's own reader trips on a byte-order mark, on
-    quotes and on a file that isn't UTF-8."""
-    expanded, rest = [], iter(arguments)
-    for argument in rest:
-        name, equals, value = argument.partition("=")
-        if name not in ("--flagfile", "-flagfile"):
-            expanded.append(argument)
-            continue
-        path = user_path(value if equals else next(rest, ""))
-        if within and (within[-1].parent / path).exists():
-            path = within[-1].parent / path
-        if path.resolve() in within:
-            raise InputError(f"{path}: the flagfile includes itself")
-        lines = (line.strip() for line in read_text(path).splitlines())
-        found = [word for line in lines for word in _words(line, path)]
-        if not found:
-            raise InputError(f"{path}: the flagfile has no flags")
-        expanded += _expand(found, (*within, path.resolve()))
-    return expanded
-
-
-def _words(line: str, path: Path) -> list[str]:
-    """A line as absl takes it, one flag with its value as written, or as a shell would."""
-    if not line or line.startswith(("#", "//")):
-        return []
-    name, _, value = line.partition("=")
-    if " " not in name and not value.startswith(("'", '"')) and " #" not in value:
-        return [line]
-    try:
-        return shlex.split(line.replace("\\", "\\\\"), comments=True)
-    except ValueError as error:
-        raise InputError(f"{path}: {error} in {line!r}") from None
+__all__ = ["Flags", "check_output", "define_plugin", "parse"]
 
 
 def help_text(define: Callable[[Flags], None]) -> str:
@@ -92,22 +35,17 @@ def require(values: Flags, *names: str) -> None:
             raise InputError(f"--{name} is required")
 
 
-def check_output(path: str | None, *inputs: str | None, flag: str = "output_file") -> None:
-    """Refuse, before the work, an output file that is a folder or one of the inputs."""
-    if path is None:
-        return
-    target = user_path(path).resolve()
-    if target.is_dir():
-        raise InputError(f"--{flag}={path} is a folder; expected a file name")
-    if any(source and user_path(source).resolve() == target for source in inputs):
-        raise InputError(f"--{flag}={path} would overwrite an input")
-    check_writable(target)
+def given(values: Flags, *but: str) -> dict[str, Any]:
+    """The flags that were typed, as arguments for the function behind a command."""
+    typed = (name for name in values if values[name].present)
+    return {name: values[name].value for name in typed if name not in (*but, "plugin", "json")}
 
 
 def check_threshold(values: Flags) -> None:
-    check_options(values.no_answer_threshold)
-    if values["no_answer_threshold"].present and not Run.open(values.run_dir).config.no_answer:
-        raise InputError("--no_answer_threshold needs a model trained on unanswerable questions")
+    if values["no_answer_threshold"].present:
+        from qa_zoo.answering.scoring import checked_threshold
+
+        checked_threshold(Run.open(values.run_dir), values.no_answer_threshold)
 
 
 def define_json(values: Flags) -> None:
@@ -127,12 +65,23 @@ def define_weights(values: Flags) -> None:
     flags.DEFINE_enum("weights", None, ["best", "final"], description, values)
 
 
-def define_reader(values: Flags) -> None:
-    flags.DEFINE_string("run_dir", None, "A run folder. Default: the pretrained reader.", values)
+def define_threads(values: Flags) -> None:
+    description = "Most cores that ONNX Runtime uses. Default: those at hand, up to 8."
+    flags.DEFINE_integer("threads", None, description, 1, None, values)
+
+
+def define_max_answer_tokens(values: Flags) -> None:
+    description = "Most tokens in an answer. Default: the run's."
+    flags.DEFINE_integer("max_answer_tokens", None, description, 1, None, values)
+
+
+def define_reader(values: Flags, default: str = DEFAULT) -> None:
+    description = f"A run folder, or pretrained:NAME. Default: {default}."
+    flags.DEFINE_string("run_dir", None, description, values)
     define_weights(values)
-    flags.DEFINE_integer(
-        "max_answer_tokens", None, "Most tokens in an answer. Default: the run's.", 1, None, values
-    )
+    define_plugin(values)
+    define_threads(values)
+    define_max_answer_tokens(values)
     flags.DEFINE_float(
         "no_answer_threshold",
         NO_ANSWER_THRESHOLD,

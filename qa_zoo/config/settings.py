@@ -28,6 +28,7 @@ def _setting(
     return dataclasses.field(default=default, metadata=metadata | {"least": least, "below": below})
 
 
+# A new setting also needs its neutral value in storage/first_release.json.
 @dataclass(frozen=True, init=False, eq=False)
 class Config:
     """A preset and what differs from it: `Config("bidaf", hidden_size=64, epochs=1)`.
@@ -276,6 +277,11 @@ def _preset_values(model: Any, epochs: Any) -> dict[str, Any]:
     values = {name: field.default for name, field in SETTINGS.items()}
     values |= PRESETS[_checked("model", model)].settings
     return values | {"max_steps": 0} if epochs else values
+
+
+def check_stages(config: Config) -> None:
+    """Say that a stored run's plugin is missing, without waiting for a framework to start."""
+    _check_stages(vars(config))
 
 
 def _check_stages(settings: Mapping[str, Any]) -> None:

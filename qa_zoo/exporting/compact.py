@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from qa_zoo.storage.calibration import read_calibration, write_calibration
 from qa_zoo.storage.runs import TABLE, VECTORS_FILE, Run
 from qa_zoo.storage.tensors import quantized, write_arrays
 
@@ -19,9 +20,13 @@ def write_compact(source: Run, weights: str | None, folder: Path) -> None:
 
 
 def write_description(source: Run, weights: str | None, folder: Path) -> None:
-    """A run's settings, without local paths, its vocabulary, and the score of these weights."""
-    target = Run(folder, source.portable_config(), source.data)
+    """A run's settings, without local paths, its vocabulary, and the score and the calibration of
+    these weights."""
+    target = dataclasses.replace(source, path=folder, config=source.portable_config())
     score = source.dev_score(weights)
     target.write_progress(dataclasses.replace(source.progress(), curve=[score] if score else []))
-    target.write_vocabulary(source.vocabulary())
+    if not source.ensemble:
+        target.write_vocabulary(source.vocabulary())
+    if calibration := read_calibration(source.path):
+        write_calibration(folder, calibration)
     target.write_settings()

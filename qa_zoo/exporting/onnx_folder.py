@@ -1,7 +1,6 @@
-"""An ONNX export: a run folder with `model.onnx` in place of the trainable weights."""
+"""An ONNX export: a run folder with `model.onnx`, which holds the weights of an RNN model and
+reads those of a transformer from their file."""
 
-import json
-import logging
 from pathlib import Path
 
 import onnx
@@ -11,6 +10,9 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from qa_zoo.answering.engine_keras import load_model
 from qa_zoo.exporting.compact import write_description
 from qa_zoo.exporting.onnx_graph import to_onnx
+from qa_zoo.exporting.onnx_writer import Writer
+from qa_zoo.models.weights import by_name, values
+from qa_zoo.storage.checks import read_header
 from qa_zoo.storage.runs import ONNX_FILE, TABLE, VECTORS_FILE, Run
 from qa_zoo.storage.tensors import SCALE, quantized, write_arrays
 from qa_zoo.system.writing import write_bytes
@@ -27,10 +29,15 @@ def write_onnx(source: Run, weights: str | None, folder: Path, int8: bool) -> No
         table = quantized(TABLE, table[TABLE])
     write_arrays(folder / VECTORS_FILE, table)
 
-    proto = to_onnx(model, table)
+    writer = Writer(table, int8)
+    proto = to_onnx(model, writer)
     if int8:
         proto = _quantize(proto, folder / ONNX_FILE)
-    _point_at_vectors(proto.graph, folder / VECTORS_FILE)
+    _point_at(proto.graph, folder / VECTORS_FILE)
+    if writer.stored:
+        path = folder / source.weights_file(weights).name
+        write_arrays(path, values(by_name(model.trainable_weights)) | writer.stored)
+        _point_at(proto.graph, path)
     write_bytes(folder / ONNX_FILE, proto.SerializeToString())
     write_description(source, weights, folder)
 
@@ -46,40 +53,38 @@ def _quantize(proto: onnx.ModelProto, scratch: Path) -> onnx.ModelProto:
             copy.name = node.input[index] = f"{node.name}/{index}"
     # The last projections cost nothing, and their rounding would go straight into the logits.
     narrow = {tensor.name for tensor in proto.graph.initializer if tensor.dims[-1:] == [1]}
-    logging.disable(logging.WARNING)  # it advises, on the root logger, a step that we don't need
-    try:
-        quantize_dynamic(
-            proto,
-            scratch,
-            op_types_to_quantize=["LSTM", "MatMul"],
-            per_channel=True,
-            reduce_range=True,  # full-range products overflow on x86 without VNNI
-            weight_type=QuantType.QInt8,
-            nodes_to_exclude=[node.name for node in proto.graph.node if narrow & set(node.input)],
-            extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
-        )
-    finally:
-        logging.disable(logging.NOTSET)
+    # tf2onnx has optimized the graph. Without this mark, the quantizer advises doing so.
+    onnx.helper.set_model_props(proto, {"onnx.quant.pre_process": "onnxruntime.quant"})
+    quantize_dynamic(
+        proto,
+        scratch,
+        op_types_to_quantize=["LSTM", "MatMul"],
+        per_channel=True,
+        reduce_range=True,  # full-range products overflow on x86 without VNNI
+        weight_type=QuantType.QInt8,
+        nodes_to_exclude=[node.name for node in proto.graph.node if narrow & set(node.input)],
+        extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
+    )
     return onnx.load(scratch)
 
 
-def _point_at_vectors(graph: onnx.GraphProto, path: Path) -> None:
-    """Turn the table from an input into external data that lies within the safetensors file.
+def _point_at(graph: onnx.GraphProto, path: Path) -> None:
+    """Turn inputs that a safetensors file has into external data that lies within it.
 
     Keras and ONNX Runtime then read one copy, and ONNX Runtime maps it instead of loading it.
     """
-    with path.open("rb") as file:
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        data_start = file.tell()
+    header = read_header(path)
     for value in [value for value in graph.input if value.name in header]:
-        begin, end = header[value.name]["data_offsets"]
         tensor = graph.initializer.add(
             name=value.name,
             data_type=value.type.tensor_type.elem_type,
             dims=header[value.name]["shape"],
             data_location=onnx.TensorProto.EXTERNAL,
         )
-        place = {"location": path.name, "offset": data_start + begin, "length": end - begin}
+        place = {
+            "location": path.name,
+            **{key: header[value.name][key] for key in ("offset", "length")},
+        }
         for key, entry in place.items():
             tensor.external_data.add(key=key, value=str(entry))
         graph.input.remove(value)

@@ -17,6 +17,7 @@ from qa_zoo.layers.embedding import (
     WordEmbedding,
     WordShape,
 )
+from qa_zoo.layers.loss import TokenCrossEntropy
 from qa_zoo.layers.output import NoAnswer, PointerNetwork, TokenLogits
 from qa_zoo.layers.recurrence import BidirectionalRNN
 from qa_zoo.layers.transformer import PairEmbedding, TokenStates, TransformerBlock
@@ -36,6 +37,7 @@ __all__ = [
     "PairEmbedding",
     "PointerNetwork",
     "SequenceDropout",
+    "TokenCrossEntropy",
     "TokenLogits",
     "TokenMask",
     "TokenStates",

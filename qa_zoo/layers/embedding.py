@@ -1,17 +1,24 @@
 """Layers over ids and characters: what the encoder is told about each token."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from qa_zoo.layers.base import Linear, Shape, Tensor, attend, dot_scores, serializable
+from qa_zoo.layers.base import Linear, Shape, Tensor, attend, dot_scores, onnx_writer, serializable
 from qa_zoo.text.tokens import DIGIT, LETTER, character_class, fold_character
 from qa_zoo.text.vocabulary import PADDING
 
 _TABLED = 0x2000  # code points with an entry in the character tables: Latin to Greek Extended
 _KINDS = 5  # padding, capital, small letter, digit, anything else
+
+
+def _each_token(function: Callable[[Tensor], Tensor], tokens: Tensor) -> Tensor:
+    """`function` reads each token alone. Most are repeats, which an ONNX graph skips."""
+    onnx = onnx_writer.get()
+    return onnx.each_distinct(function, tokens) if onnx else function(tokens)
 
 
 @serializable
@@ -45,11 +52,15 @@ class WordEmbedding(keras.layers.Layer):
         )
 
     def look_up(self, ids: Tensor) -> Tensor:
-        return ops.take(self.table, ids, axis=0)
+        onnx = onnx_writer.get()
+        return onnx.word_vectors(ids, self.size) if onnx else ops.take(self.table, ids, axis=0)
 
     def call(self, ids: Tensor) -> Tensor:
         if len(ids.shape) == 2:
             return ops.cast(self.look_up(ids), self.compute_dtype)
+        return _each_token(self._mean_of_pieces, ids)
+
+    def _mean_of_pieces(self, ids: Tensor) -> Tensor:
         real = ops.cast(ops.not_equal(ids, PADDING), "float32")
         total = ops.matmul(ops.expand_dims(real, 2), self.look_up(ids))
         total = ops.squeeze(total, 2)
@@ -160,6 +171,9 @@ class CharacterCNN(keras.layers.Layer):
         self.bias = self.add_weight((self.filters,), "zeros", name="bias")
 
     def call(self, characters: Tensor) -> Tensor:
+        return _each_token(self._convolve, characters)
+
+    def _convolve(self, characters: Tensor) -> Tensor:
         batch, length, width = ops.shape(characters)
         ids = ops.reshape(ops.minimum(characters, self._ALPHABET - 1), (-1, width))
         vectors = ops.cast(ops.take(self.table, ids, axis=0), self.compute_dtype)

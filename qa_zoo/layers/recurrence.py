@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from qa_zoo.layers.base import Shape, Tensor, serializable
+from qa_zoo.layers.base import Shape, Tensor, onnx_writer, serializable
 
 
 @serializable
@@ -34,6 +34,9 @@ class BidirectionalRNN(keras.layers.Layer):
         self.stock.build(sequence_shape)
 
     def call(self, sequence: Tensor, sequence_mask: Tensor, training: bool = False) -> Tensor:
+        if onnx := onnx_writer.get():
+            directions = self.stock.forward_layer, self.stock.backward_layer
+            return onnx.recurrence(self.cell, directions, sequence, sequence_mask)
         if keras.backend.backend() == "jax":
             from qa_zoo.layers.recurrence_jax import PREFER_STOCK, bidirectional
         else:

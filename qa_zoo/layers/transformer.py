@@ -75,7 +75,11 @@ class PairEmbedding(keras.layers.Layer):
         index = ops.arange(ops.shape(piece_ids)[1], dtype="int32")
         separator = ops.max(question_places[:, :, 1], axis=1, keepdims=True) + 1
         in_context = index > separator  # (B, L)
-        added = ops.take(self.position, ops.minimum(index, self.positions - 1), axis=0)
+        index = ops.minimum(index, self.positions - 1)  # padding may lie beyond
+        if onnx := onnx_writer.get():
+            added = onnx.op("Gather", [self.position, index], (None, vectors.shape[-1]))
+        else:
+            added = ops.take(self.position, index, axis=0)
         added += ops.take(self.side, ops.cast(in_context, "int32"), axis=0)
         if self.match:
             same = ops.equal(ops.expand_dims(piece_ids, 2), ops.expand_dims(piece_ids, 1))

@@ -27,7 +27,7 @@ def build_model(config: Config) -> keras.Model:
         reading = stage("attention", config.attention)(config, reading)
         reading = stage("self_attention", config.self_attention)(config, reading)
         start, end = stage("output_layer", config.output_layer)(config, reading)
-        if config.no_answer:
+        if config.no_answer and config.encoder != "transformer":  # there, [CLS] does this
             no_answer = layers.NoAnswer(config.hidden_size, name="no_answer")
             start, end = no_answer(reading.context, start, end, reading.context_mask)
     return keras.Model(inputs, {"start_logits": start, "end_logits": end}, name=config.model)

@@ -32,3 +32,10 @@ def assign(variables: dict[str, keras.Variable], arrays: Arrays, source: str | P
         if arrays[name].shape != tuple(variable.shape):
             raise InputError(f"{source} does not fit its config: {name} has another shape")
         variable.assign(arrays[name].astype(variable.dtype, copy=False))
+
+
+def start_from(model: keras.Model, arrays: Arrays) -> keras.Model:
+    """Set the weights that `arrays` has, and leave the others as they were initialized."""
+    weights = by_name(model.weights)
+    assign({n: weights[n] for n in weights.keys() & arrays.keys()}, arrays, "the first weights")
+    return model

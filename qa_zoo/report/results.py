@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from qa_zoo.config.presets import PRESETS, Published
-from qa_zoo.config.settings import SETTINGS, Config, settings_in
+from qa_zoo.config.settings import Config, recipe, settings_in
 from qa_zoo.report import bootstrap
 from qa_zoo.report.systems import System
 
@@ -39,7 +39,7 @@ def _as_published(config: Config) -> bool:
 def _scores(system: System) -> Row:
     config = system.config
     model = config and config.model + " (changed)" * (not _as_published(config))
-    row: Row = {"run": system.name, "model": model}
+    row: Row = {"run": system.name, "model": "ensemble" if system.is_ensemble else model}
     means = bootstrap.means(system.articles) if system.articles else (None, None)
     intervals: Sequence[Any] = bootstrap.intervals(system.articles) or [(None, None)] * 2
     for name, mean, (low, high) in zip(_MEASURES, means, intervals, strict=True):
@@ -57,26 +57,26 @@ def _paired(system: System, against: System) -> Row:
 
 def _add_seeds(rows: list[Row], systems: Sequence[System]) -> None:
     """Mean and sample standard deviation over the runs that differ in their seed alone."""
-    names = sorted(SETTINGS.keys() - {*settings_in("session"), "seed"})
     recipes = [
         s.config
         and s.progress
         and s.articles
+        and not s.is_ensemble
         and (
-            *(getattr(s.config, name) for name in names),
-            *(s.data.get(name) for name in ("train_file", "dev_file", "init_from")),
+            *recipe(s.config, without=["seed"]).values(),
+            *(s.data.get(name) for name in ("train_file", "dev_file", "init_from", "teacher")),
             s.progress.finished or s.progress.step,
         )
         for s in systems
     ]
     groups: dict[Any, dict[int, Row]] = defaultdict(dict)
-    for row, system, recipe in zip(rows, systems, recipes, strict=True):
-        if recipe and system.config:
-            groups[recipe][system.config.seed] = row
+    for row, system, key in zip(rows, systems, recipes, strict=True):
+        if key and system.config:
+            groups[key][system.config.seed] = row
     if all(len(group) < 2 for group in groups.values()):
         return
-    for row, recipe in zip(rows, recipes, strict=True):
-        group = list(groups[recipe].values()) if recipe else []
+    for row, key in zip(rows, recipes, strict=True):
+        group = list(groups[key].values()) if key else []
         row["seeds"] = len(group) or None
         for name in _MEASURES:
             scores = [member[name] for member in group]
@@ -85,8 +85,11 @@ def _add_seeds(rows: list[Row], systems: Sequence[System]) -> None:
 
 
 def _background(system: System) -> Row:
-    progress, paper = system.progress, published(system.config) if system.config else None
+    config, progress, own = system.config, system.progress, system.paper_articles
+    paper = published(config) if config and not system.is_ensemble else None
     return {
+        "paper_decoder": paper and config and PRESETS[config.model].decoder,
+        "f1_by_paper_decoder": bootstrap.means(own)[1] if paper and own else None,
         "paper_exact_match": paper and paper.exact_match,
         "paper_f1": paper and paper.f1,
         "paper_split": paper and paper.measure,

@@ -5,15 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from qa_zoo import metrics
-from qa_zoo.answering.evaluation import evaluate_model
+from qa_zoo.answering.evaluation import evaluate
 from qa_zoo.answering.loading import open_model
 from qa_zoo.config import Config
+from qa_zoo.config.presets import PRESETS
 from qa_zoo.data.examples import Example
 from qa_zoo.data.reading import read_predictions
 from qa_zoo.data.splits import checksum
 from qa_zoo.errors import InputError
+from qa_zoo.storage.progress import Progress
 from qa_zoo.storage.records import RECORD_FILE, Record, predictions_file
-from qa_zoo.storage.runs import PRETRAINED, Progress, Run
+from qa_zoo.storage.runs import Run
+from qa_zoo.storage.shipped import names_shipped
 from qa_zoo.system.console import say
 from qa_zoo.system.files import user_path
 
@@ -35,21 +38,25 @@ class System:
     can_run: bool = False
     weights: str | None = None
     predictions: dict[str, str] = field(default_factory=dict)
+    paper_articles: metrics.Totals = field(default_factory=list)  # by the paper's own decoder
+    is_ensemble: bool = False
 
     @classmethod
     def open(cls, source: str, weights: str | None = None) -> "System":
         path = user_path(source)
-        if source != PRETRAINED and path.is_file():
+        if not names_shipped(source) and path.is_file():
             return cls(path.name.removesuffix(".gz").removesuffix(".json"), path, path)
-        if (path / RECORD_FILE).exists():
+        if not names_shipped(source) and (path / RECORD_FILE).exists():
             record = Record.open(path)
             stored, articles = predictions_file(path, "joint"), record.articles["joint"]
-            name = path.resolve().name
-            return cls(name, path, stored, articles, record.data, record.config, record.progress)
+            system = cls(path.resolve().name, path, stored, articles, record.data, record.config)
+            system.progress = record.progress
+            system.paper_articles = record.articles[record.paper_decoder]
+            return system
         run = Run.open(source)
         score, stored = run.dev_score(weights), run.predictions_file(weights)
         return cls(
-            run.path.resolve().name,
+            source if names_shipped(source) else run.path.resolve().name,
             run.path,
             stored if score and stored.exists() else None,
             score.articles if score else [],
@@ -58,17 +65,26 @@ class System:
             run.progress(),
             can_run=True,
             weights=weights,
+            is_ensemble=bool(run.ensemble),
         )
 
-    def score(self, examples: Sequence[Example]) -> None:
+    def score(self, examples: Sequence[Example], max_answer_tokens: int | None = None) -> None:
         """Score it on these examples instead. A run answers them unless it has already."""
         digest = checksum(examples)
         found = read_predictions(self.stored_predictions) if self.stored_predictions else {}
         missing = sum(example.id not in found for example in examples)
-        if self.can_run and (missing or self.data.get("dev_file") != digest):
-            say(f"{self.name}: answering {len(examples):,} questions.")
-            inference = open_model(Run.open(self.path), self.weights)
-            found = evaluate_model(inference, examples)["joint"].predictions
+        same_data = self.data.get("dev_file") == digest
+        if not same_data:
+            self.paper_articles = []
+        limit = max_answer_tokens or (self.config and self.config.max_answer_tokens)
+        if (
+            self.can_run
+            and self.config
+            and limit
+            and (missing or not same_data or limit != self.config.max_answer_tokens)
+        ):
+            self.config = self.config.replace(max_answer_tokens=limit)
+            found = self._answer(examples, self.config)
         elif missing == len(examples):
             raise InputError(f"{self.path}: has no prediction for any question of the data")
         elif missing:
@@ -78,6 +94,22 @@ class System:
             )
         self.predictions, self.articles = found, metrics.article_totals(examples, found)
         self.data = self.data | {"dev_file": digest}
+
+    def _answer(self, examples: Sequence[Example], config: Config) -> dict[str, str]:
+        say(f"{self.name}: answering {len(examples):,} questions.")
+        model, decoder = (
+            open_model(Run.open(self.path), self.weights),
+            PRESETS[config.model].decoder,
+        )
+        results = evaluate(
+            examples,
+            model.logits((example.question, example.context) for example in examples),
+            max_answer_tokens=config.max_answer_tokens,
+            can_abstain=config.no_answer,
+            decoders=list({"joint", decoder}),
+        )
+        self.paper_articles = metrics.article_totals(examples, results[decoder].predictions)
+        return results["joint"].predictions
 
 
 def open_systems(sources: Sequence[str], weights: str | None) -> list[System]:

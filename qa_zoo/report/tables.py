@@ -2,14 +2,13 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
-from qa_zoo.system.console import one_line
+from qa_zoo.system.console import one_line, to_json
 
 FORMATS = ("text", "markdown", "latex", "csv", "json")
 
@@ -19,6 +18,8 @@ _HEADINGS = {
     "exact_match": "EM",
     "f1": "F1",
     "paper_exact_match": "paper EM",
+    "paper_decoder": "paper decoder",
+    "f1_by_paper_decoder": "F1 with it",
     "paper_f1": "paper F1",
     "paper_split": "paper split",
     "training_examples": "examples",
@@ -57,7 +58,7 @@ def print_table(rows: Rows, form: str = "text") -> None:
 def format_table(rows: Rows, form: str = "text") -> str:
     """CSV and JSON keep the keys and full precision; the others are for reading."""
     if form == "json":
-        return json.dumps(rows, ensure_ascii=False, indent=1)
+        return to_json(rows, indent=1)
     if form == "csv":
         writer = csv.DictWriter(text := io.StringIO(), list(rows[0]), lineterminator="\n")
         writer.writeheader()

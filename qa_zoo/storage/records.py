@@ -10,7 +10,9 @@ from qa_zoo.config import Config
 from qa_zoo.config.presets import DECODERS, PRESETS
 from qa_zoo.errors import InputError
 from qa_zoo.metrics import Totals, check_totals
-from qa_zoo.storage.runs import Progress, read_versioned
+from qa_zoo.storage.progress import Progress
+from qa_zoo.storage.settings import from_stored
+from qa_zoo.storage.stored_json import read_versioned
 from qa_zoo.system.files import naming
 from qa_zoo.system.writing import new_folder, write_json, write_text
 
@@ -45,7 +47,7 @@ class Record:
             return cls(
                 path,
                 values.get("commit"),
-                Config(**values["config"]),
+                from_stored(values["config"]),
                 values["data"],
                 values["metrics"],
                 values["articles"],

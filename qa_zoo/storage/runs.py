@@ -2,23 +2,26 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from qa_zoo.config import Config
 from qa_zoo.errors import InputError
-from qa_zoo.metrics import Totals, check_totals
+from qa_zoo.storage.checks import check_sizes, check_table
+from qa_zoo.storage.progress import DevScore, Progress
+from qa_zoo.storage.settings import from_stored, to_stored
+from qa_zoo.storage.shipped import DEFAULT, names_shipped, shipped_folder
+from qa_zoo.storage.stored_json import read_object, read_versioned, to_dataclass
 from qa_zoo.storage.tensors import Arrays, read_arrays, write_arrays
-from qa_zoo.system.files import naming, parse_json, read_text, user_path
+from qa_zoo.system.files import naming, user_path
 from qa_zoo.system.writing import write_bytes
 from qa_zoo.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
-PRETRAINED = "pretrained"
+FORMAT_VERSION = 2  # which added ensembles; any other run is still written as version 1
 
 RUN_FILE = "run.json"
 VOCABULARY_FILE = "vocabulary.json"
@@ -30,82 +33,67 @@ TABLE = "embedding/table"  # the word vectors' name among a model's weights
 
 
 @dataclass(frozen=True)
-class DevScore:
-    """One point of the learning curve. `loss` is the mean since the point before.
+class Ensemble:
+    """`members` are sub-folders or shipped readers, the cheapest first, and `shares` sum to 1."""
 
-    Only the best and the last point keep `articles`; see `metrics.article_totals`.
-    """
-
-    step: int
-    seconds: float
-    loss: float | None
-    exact_match: float
-    f1: float
-    articles: Totals = field(default_factory=list)
+    members: list[str]
+    shares: list[float]
+    sure_above: float | None = None
 
     def __post_init__(self) -> None:
-        check_totals(self.articles)
-
-
-@dataclass
-class Progress:
-    """How far a run has come. `seconds` is wall time in the loop, dev scores included."""
-
-    step: int = 0
-    examples: int = 0
-    seconds: float = 0.0
-    finished: bool = False
-    parameters: int = 0
-    hardware: list[str] = field(default_factory=list)
-    curve: list[DevScore] = field(default_factory=list)
-    loss_sum: float = 0.0
-    loss_steps: int = 0
-    loss_scale: float = 2.0**15
-
-    @property
-    def best(self) -> DevScore | None:
-        """Step 0, the score before fine-tuning, doesn't compete: those weights are the source's."""
-        return max((p for p in self.curve if p.step), key=lambda point: point.f1, default=None)
-
-    def add(self, score: DevScore) -> None:
-        self.curve.append(score)
-        kept = (score, self.best)
-        self.curve = [p if p in kept else dataclasses.replace(p, articles=[]) for p in self.curve]
-
-    def to_json(self) -> str:
-        return json.dumps(dataclasses.asdict(self), indent=1)
-
-    @classmethod
-    def from_json(cls, text: str) -> "Progress":
-        return cls.from_values(_object(text))
-
-    @classmethod
-    def from_values(cls, values: dict[str, Any]) -> "Progress":
-        try:
-            values = values | {"curve": [DevScore(**point) for point in values["curve"]]}
-            return cls(**values)
-        except (KeyError, TypeError) as error:
-            raise InputError(f"is damaged ({error})") from None
+        named = (names_shipped(m) or re.fullmatch(r"\w[\w.-]*", m) for m in self.members)
+        if len(self.members) < 2 or not all(named):
+            raise InputError("an ensemble needs two or more members, each within its folder")
+        if len(self.shares) != len(self.members) or not all(0 < x < 1 for x in self.shares):
+            raise InputError("an ensemble needs one share above 0 for each member")
+        if self.sure_above is not None and not 0 <= self.sure_above <= 1:
+            raise InputError(f"sure_above must be from 0 to 1, not {self.sure_above}")
 
 
 @dataclass(frozen=True)
 class Run:
-    """A run folder. `data` has a checksum of the examples of each split."""
+    """A run folder. `data` has a checksum of the examples of each split.
+
+    An ensemble has no weights of its own, and its `config` is that of its last member.
+    """
 
     path: Path
     config: Config
     data: Mapping[str, str]
+    ensemble: Ensemble | None = None
 
     @classmethod
     def open(cls, run_dir: str | Path | None) -> "Run":
-        """None and "pretrained" name the reader that comes with the package."""
-        path = _pretrained() if run_dir is None or run_dir == PRETRAINED else user_path(run_dir)
+        """None names the default reader, and `pretrained[:NAME]` any shipped one."""
+        source = DEFAULT if run_dir is None else run_dir
+        path = shipped_folder(str(source)) if names_shipped(source) else user_path(source)
         if not (path / RUN_FILE).is_file():
             cause = f"it has no {RUN_FILE}" if path.exists() else "no such folder"
             raise InputError(f"{path} is not a run folder: {cause}")
         values = read_versioned(path / RUN_FILE, FORMAT_VERSION, "config", "data")
         with naming(path / RUN_FILE):
-            return cls(path, Config(**values["config"]), values["data"])
+            ensemble = to_dataclass(Ensemble, values["ensemble"]) if "ensemble" in values else None
+            return cls(path, from_stored(values["config"]), values["data"], ensemble)
+
+    def members(self) -> list["Run"]:
+        """An ensemble's runs, and none for any other run."""
+        names = self.ensemble.members if self.ensemble else []
+        members = [Run.open(name if names_shipped(name) else self.path / name) for name in names]
+        if any(m.ensemble or m.config.tokenizer != self.config.tokenizer for m in members):
+            raise InputError(f"{self.path}: its members must be single runs with one tokenizer")
+        return members
+
+    def folders(self) -> list[Path]:
+        """Where its files are, and so where no output may go."""
+        return [self.path, *(member.path for member in self.members())]
+
+    def check_single(self, purpose: str) -> None:
+        if self.ensemble:
+            names = (m if names_shipped(m) else str(self.path / m) for m in self.ensemble.members)
+            raise InputError(
+                f"{self.path} is an ensemble, which has no one model to {purpose}; take each of "
+                f"its members ({', '.join(names)}), and join the results with qa-zoo ensemble"
+            )
 
     def portable_config(self) -> Config:
         """The settings with files by name alone, for a copy that leaves this machine."""
@@ -115,22 +103,29 @@ class Run:
             train_file=[Path(name).name for name in config.train_file],
             dev_file=Path(config.dev_file).name,
             init_from=Path(config.init_from).name,
+            teacher=Path(config.teacher).name,
             word_vectors=vectors if on_hub else Path(vectors).name,
             run_dir="",
         )
 
     def write_settings(self) -> None:
-        config = dataclasses.asdict(self.config)
-        values = {"format_version": FORMAT_VERSION, "config": config, "data": self.data}
+        values = {"format_version": 1, "config": to_stored(self.config), "data": self.data}
+        if self.ensemble:
+            values |= {"format_version": 2, "ensemble": dataclasses.asdict(self.ensemble)}
         write_bytes(self.path / RUN_FILE, json.dumps(values, indent=1).encode())
 
     def vocabulary(self) -> Vocabulary:
-        text = read_text(self.path / VOCABULARY_FILE)
+        values = read_object(self.path / VOCABULARY_FILE)
+        entries, kind = values.get("entries", []), values.get("kind", "words")
         with naming(self.path / VOCABULARY_FILE):
-            values = _object(text)
-            vocabulary = Vocabulary(values.get("entries", []), values.get("kind", "words"))
+            is_text = isinstance(entries, list) and set(map(type, entries)) <= {str}
+            if not is_text or kind not in ("words", "cased_pieces", "folded_pieces"):
+                raise InputError("is damaged: expected a kind, and a list of text entries")
+            vocabulary = Vocabulary(entries, kind)
             if len(vocabulary) != self.config.vocabulary_size:
                 raise InputError(f"does not have the size that {RUN_FILE} states")
+            if vocabulary.has_pieces != self.config.word_pieces:
+                raise InputError(f"is not of the kind that {RUN_FILE} states")
             return vocabulary
 
     def write_vocabulary(self, vocabulary: Vocabulary) -> None:
@@ -141,6 +136,7 @@ class Run:
         """The frozen table by its name; nothing for learned vectors, which are weights."""
         if self.config.word_vectors == "none":
             return {}
+        check_table(self.path / VECTORS_FILE, TABLE, self.config)
         return read_arrays(self.path / VECTORS_FILE)[0]
 
     def write_vectors(self, table: np.ndarray) -> None:
@@ -161,8 +157,12 @@ class Run:
 
     def weights(self, which: str | None = None) -> Arrays:
         """The trained weights and the frozen table."""
+        self.check_single("load")
         if not (path := self.weights_file(which)).exists():
             raise InputError(f"{self.path} has no {which or 'trained'} weights")
+        if self.config.word_vectors == "none":
+            check_table(path, TABLE, self.config)
+        check_sizes(path, self.config)
         return read_arrays(path)[0] | self.vectors()
 
     def dev_score(self, which: str | None = None) -> DevScore | None:
@@ -178,32 +178,6 @@ class Run:
     def progress(self) -> Progress:
         if not (path := self.path / PROGRESS_FILE).exists():
             return Progress()
-        text = read_text(path)
+        values = read_object(path)
         with naming(path):
-            return Progress.from_json(text)
-
-
-def read_versioned(path: Path, version: int, *sections: str) -> dict[str, Any]:
-    """A stored JSON object of that format version, in which each section is an object too."""
-    text = read_text(path)
-    with naming(path):
-        values = _object(text)
-        if (found := values.get("format_version")) != version:
-            raise InputError(f"has format version {found!r}, and this qa_zoo reads {version}")
-        if not all(isinstance(values.get(key), dict) for key in sections):
-            raise InputError(f"is damaged: expected {' and '.join(sections)}")
-        return values
-
-
-def _object(text: str) -> dict[str, Any]:
-    _, value = next(parse_json(text), (0, None))
-    if not isinstance(value, dict):
-        raise InputError("is damaged: expected a JSON object")
-    return value
-
-
-def _pretrained() -> Path:
-    """Inside the package when installed from a wheel, and under checkpoints/ in a checkout."""
-    package = Path(__file__).parents[1]
-    installed = package / PRETRAINED
-    return installed if installed.exists() else package.parent / "checkpoints" / PRETRAINED
+            return Progress.from_values(values)

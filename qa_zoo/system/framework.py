@@ -1,23 +1,45 @@
-"""Starting Keras without its back end's start-up noise, and asking what it runs on."""
+"""Starting Keras, and asking what it runs on."""
 
+import contextlib
 import ctypes
+import logging
+import math
 import os
 import platform
 import sys
 from pathlib import Path
 
 from qa_zoo.errors import InputError
+from qa_zoo.system.console import say
 
 _M_ARENA_MAX = -8
+_CGROUP = Path("/sys/fs/cgroup")
+_NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
+
+_own_process = False
+
+
+def own_process() -> None:
+    """Our commands call this, so that `start` may tune the heap and quieten the back end. As a
+    library in someone's program, qa_zoo leaves both alone."""
+    global _own_process
+    _own_process = True
 
 
 def start() -> str:
     """Import Keras, and return the name of its back end. Call it before any module that does."""
-    if "keras" not in sys.modules:
-        _limit_heaps()
-        _import_quietly()
-    import keras
-
+    try:
+        if _own_process and "keras" not in sys.modules:
+            _limit_heaps()
+            _import_quietly()
+        import keras
+    except ImportError as error:
+        if error.name == "keras":
+            raise  # a reader-only install; the command says what to add
+        raise InputError(
+            f"Keras cannot start its back end ({error}); install it, or choose another with "
+            "KERAS_BACKEND=tensorflow or KERAS_BACKEND=jax"
+        ) from error
     backend: str = keras.backend.backend()
     if backend not in ("tensorflow", "jax"):
         raise InputError(f"KERAS_BACKEND is {backend}; qa_zoo runs on tensorflow or jax")
@@ -40,16 +62,12 @@ def _import_quietly() -> None:
             with Path(os.devnull).open("w") as nowhere:
                 os.dup2(nowhere.fileno(), 2)
         import keras  # noqa: F401
-    except ImportError as error:
-        raise InputError(
-            f"Keras cannot start its back end ({error}); install it, or choose another with "
-            "KERAS_BACKEND=tensorflow or KERAS_BACKEND=jax"
-        ) from error
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
     if level == "3" and "tensorflow" in sys.modules and sys.modules["tensorflow"]:
         sys.modules["tensorflow"].get_logger().setLevel("ERROR")
+        logging.getLogger("tf2onnx").setLevel("ERROR")
 
 
 def gpu() -> tuple[str, float] | None:
@@ -60,7 +78,8 @@ def gpu() -> tuple[str, float] | None:
         device = jax.devices()[0]
         if device.platform != "gpu":
             return None
-        return device.device_kind, float(getattr(device, "compute_capability", 0))
+        capability = str(getattr(device, "compute_capability", ""))  # AMD's are such as gfx90a
+        return device.device_kind, float(capability) if capability[:1].isdigit() else 0.0
     import tensorflow as tf
 
     for device in tf.config.get_visible_devices("GPU"):
@@ -68,6 +87,16 @@ def gpu() -> tuple[str, float] | None:
         major, minor = details.get("compute_capability", (0, 0))
         return details.get("device_name", "GPU"), major + minor / 10
     return None
+
+
+def mention_unused_gpu() -> None:
+    """The back end's own warning is lost among the start-up messages that we hide."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if _NVIDIA_DRIVER.exists() and not hidden and not gpu():
+        package = '"jax[cuda12]"' if start() == "jax" else '".[cuda]"'
+        say(
+            f"There is an NVIDIA driver, but no GPU is seen, so the CPU trains: pip install {package}"
+        )
 
 
 def hardware() -> str:
@@ -78,7 +107,14 @@ def hardware() -> str:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may run on, within its container's CPU quota."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, v1
+        with contextlib.suppress(OSError, ValueError):  # no such file, or a quota of "max"
+            quota, period = map(int, " ".join((_CGROUP / n).read_text() for n in names).split())
+            if quota > 0:
+                return min(allowed or 1, math.ceil(quota / period))
+    return allowed or 1
 
 
 def best_precision() -> str:

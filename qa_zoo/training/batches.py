@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,21 +18,28 @@ from qa_zoo.training.rewriting import rewritten
 NO_TOKEN = -1  # the start and end of a row that doesn't hold the answer
 _POOL_BATCHES = 50  # rows are sorted by length within this many batches
 
+SoftTargets = Callable[[Sequence[Example]], np.ndarray]  # see `Teacher.soft_targets`
+
 
 class Row(NamedTuple):
-    """Question and context as `Tokens.forms`, and the answer's first and last token."""
+    """Question and context as `Tokens.forms`, and the answer's first and last token.
+
+    `taught` is a teacher's soft targets, with tokens of `context` in place of characters.
+    """
 
     question: np.ndarray
     context: np.ndarray
     start: int = NO_TOKEN
     end: int = NO_TOKEN
+    taught: np.ndarray | None = None
 
 
 class Batches:
     """Length-bucketed batches of a training set. `batches[step]` is that step's batch.
 
     A batch holds the model's inputs and `start`, `end` and `weight`. Weights sum to 1; rows that
-    only fill a batch up have weight 0.
+    only fill a batch up have weight 0. With a teacher, it also holds `start_targets` and
+    `end_targets`, (B, T).
 
     Args:
         replicas: the number of rows is a multiple of this.
@@ -47,6 +54,7 @@ class Batches:
         *,
         replicas: int = 1,
         few_shapes: bool = False,
+        soft_targets: SoftTargets | None = None,
     ) -> None:
         self._config = config
         examples = rewritten(examples, config.rewrite, config.seed)
@@ -55,9 +63,14 @@ class Batches:
         self.left_out: Counter[str] = Counter()
         self._rows: list[Row] = []
         self._articles: list[str] = []
-        for example in examples:
+        taught = soft_targets(examples) if soft_targets else None
+        for index, example in enumerate(examples):
             row = self._row(example)
             if isinstance(row, Row):
+                if taught is not None and row.start != NO_TOKEN:
+                    row = row._replace(
+                        taught=_in_tokens(taught[index], self._corpus[example.context])
+                    )
                 self._rows.append(row)
                 self._articles.append(example.article)
             else:
@@ -88,13 +101,18 @@ class Batches:
         weight = np.zeros(self._batch_rows, dtype=np.float32)
         weight[: len(rows)] = 1 / len(rows)
         rows = rows + rows[:1] * (self._batch_rows - len(rows))
-        questions, contexts, starts, ends = zip(*rows, strict=True)
-        return {
+        questions, contexts, starts, ends, _ = zip(*rows, strict=True)
+        batch = {
             **self._corpus.inputs(questions, contexts, self._padded_length),
             "start": np.array(starts, dtype=np.int32),
             "end": np.array(ends, dtype=np.int32),
             "weight": weight,
         }
+        if self._config.teacher:
+            length = next(x for name, x in batch.items() if name.startswith("context")).shape[1]
+            targets = [_targets(row, length, self._config.teacher_weight) for row in rows]
+            batch["start_targets"], batch["end_targets"] = np.stack(targets, axis=1)
+        return batch
 
     def _padded_length(self, name: str, longest: int) -> int:
         if not self._buckets:
@@ -213,7 +231,26 @@ def _window(row: Row, length: int, random: np.random.Generator) -> Row:
     first = int(random.integers(row.end + 1 + margin - length, row.start - margin + 1))
     first = min(max(first, 0), last)
     context = row.context[first : first + length]
-    return Row(row.question, context, row.start - first, row.end - first)
+    taught = None if row.taught is None else row.taught - [first, 0]
+    return Row(row.question, context, row.start - first, row.end - first, taught)
+
+
+def _in_tokens(taught: np.ndarray, context: Tokens) -> np.ndarray:
+    tokens = np.searchsorted(context.spans[:, 1], taught[..., 0], side="right")
+    return np.stack([tokens, taught[..., 1]], axis=-1)
+
+
+def _targets(row: Row, length: int, teacher_weight: float) -> np.ndarray:
+    """(2, length): the teacher's share where it lies within the window, and the label the rest."""
+    targets = np.zeros((2, length), np.float32)
+    if row.taught is not None:
+        for target, (tokens, chances), label in zip(
+            targets, row.taught.swapaxes(1, 2), (row.start, row.end), strict=True
+        ):
+            inside = (tokens >= 0) & (tokens < len(row.context))
+            np.add.at(target, tokens[inside].astype(int), teacher_weight * chances[inside])
+            target[label] += 1 - target.sum()
+    return targets
 
 
 def _round_up(value: float, multiple: int) -> int:

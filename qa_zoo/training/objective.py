@@ -8,30 +8,21 @@ from keras import ops
 
 from qa_zoo.config import Config
 from qa_zoo.layers.base import MASKED_LOGIT, Tensor
+from qa_zoo.layers.loss import cross_entropy, one_hot
 
 
 def span_loss(outputs: Mapping[str, Tensor], batch: Mapping[str, Tensor], config: Config) -> Tensor:
     """Start plus end cross-entropy, summed under the batch's row weights."""
-    none_logit = 0.0 if config.no_answer or config.distractors else MASKED_LOGIT
     total = 0.0
     for name in ("start", "end"):
-        logits = outputs[f"{name}_logits"]
-        at_answer = ops.equal(ops.expand_dims(batch[name], 1), ops.arange(ops.shape(logits)[1]))
-        total += cross_entropy(logits, ops.cast(at_answer, "float32"), none_logit)
+        logits, targets = outputs[f"{name}_logits"], batch.get(f"{name}_targets")
+        targets = one_hot(batch[name], logits) if targets is None else targets
+        total += cross_entropy(logits, targets, none_logit(config))
     return ops.sum(total * batch["weight"])
 
 
-def cross_entropy(logits: Tensor, targets: Tensor, none_logit: float) -> Tensor:
-    """Each row's cross-entropy against `targets` (B, T), which may be soft.
-
-    Beside the tokens, the softmax has one place for "not here", at `none_logit`, and it takes
-    whatever probability `targets` leaves. With it fixed at 0, rows without the answer push their
-    logits below 0 and rows with it push the answer's above, so separate windows come to compare.
-    """
-    logits = ops.concatenate([logits, ops.full_like(logits[:, :1], none_logit)], axis=1)
-    rest = 1 - ops.sum(targets, axis=1, keepdims=True)
-    targets = ops.concatenate([targets, ops.where(rest > 1e-4, rest, 0.0)], axis=1)
-    return -ops.sum(targets * ops.log_softmax(logits), axis=1)
+def none_logit(config: Config) -> float:
+    return 0.0 if config.no_answer or config.distractors else MASKED_LOGIT
 
 
 def clip(gradients: Sequence[Tensor], loss_scale: Tensor, limit: float) -> tuple[list, Tensor]:

@@ -8,8 +8,9 @@ import keras
 
 from qa_zoo.config import Config
 from qa_zoo.models.builder import build_model
-from qa_zoo.models.weights import assign, by_name, values
+from qa_zoo.models.weights import assign, by_name, start_from, values
 from qa_zoo.storage.tensors import Arrays
+from qa_zoo.system import framework
 from qa_zoo.training.batches import Batches
 from qa_zoo.training.objective import make_optimizer
 
@@ -18,6 +19,7 @@ class Step(abc.ABC):
     """A model, its optimizer and its weights' moving average, and the step that moves them."""
 
     def __init__(self, config: Config, total_steps: int) -> None:
+        framework.mention_unused_gpu()
         keras.utils.set_random_seed(config.seed)
         self.config = config
         self.model = build_model(config)
@@ -37,9 +39,7 @@ class Step(abc.ABC):
         """Train on one batch. Returns the loss and the norm of the gradient."""
 
     def start_from(self, arrays: Arrays) -> None:
-        """Set the weights that `arrays` has, and leave the others as they were initialized."""
-        weights = by_name(self.model.weights)
-        assign({n: weights[n] for n in weights.keys() & arrays.keys()}, arrays, "the first weights")
+        start_from(self.model, arrays)
         for average, variable in zip(self.averages, self.trainable, strict=False):
             average.assign(keras.ops.copy(variable))  # on JAX they would share one buffer
 

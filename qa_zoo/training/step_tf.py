@@ -24,6 +24,8 @@ class TensorFlowStep(Step):
         labels = {"start": tf.int32, "end": tf.int32, "weight": tf.float32}
         self._signature = tf_signature(self.model)
         self._signature |= {name: tf.TensorSpec([None], dtype) for name, dtype in labels.items()}
+        for name in ("start_targets", "end_targets") if config.teacher else ():
+            self._signature[name] = tf.TensorSpec([None, None])
         self._step = tf.function(
             self._run, input_signature=[self._signature, tf.TensorSpec([])], autograph=False
         )

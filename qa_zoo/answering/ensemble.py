@@ -1,0 +1,65 @@
+"""Several models as one."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from qa_zoo.answering import decoding
+from qa_zoo.answering.inference import Logits, Model
+from qa_zoo.config import Config
+
+_CHUNK_PAIRS = 2048
+
+
+@dataclass(frozen=True)
+class Committee:
+    """The mean of its members' logits under `shares`.
+
+    That is the mean of their log-probabilities but for one constant a question, so spans and scores
+    are the same. Unlike log-probabilities, logits also compare between passages.
+
+    With `sure_above`, the first member reads a passage alone if `own_score` is above that.
+    """
+
+    config: Config
+    members: Sequence[Model]
+    shares: Sequence[float]
+    sure_above: float | None = None
+
+    def logits(self, pairs: Iterable[tuple[str, str]], truncate: bool = False) -> Iterator[Logits]:
+        first, *others = self.members
+        rest = iter(pairs)
+        while chunk := list(itertools.islice(rest, _CHUNK_PAIRS)):
+            read = list(first.logits(chunk, truncate))
+            doubted = [i for i, logits in enumerate(read) if not self._is_sure(logits)]
+            opinions = [model.logits([chunk[i] for i in doubted], truncate) for model in others]
+            for index, *more in zip(doubted, *opinions, strict=True):
+                read[index] = self._mean([read[index], *more])
+            yield from read
+
+    def _is_sure(self, logits: Logits) -> bool:
+        if self.sure_above is None or not len(logits.spans):
+            return False
+        return own_score(logits, self.members[0].config.max_answer_tokens) > self.sure_above
+
+    def _mean(self, opinions: list[Logits]) -> Logits:
+        tokens = min(len(logits.spans) for logits in opinions)  # members truncate differently
+        start, end = (
+            sum(
+                share * getattr(x, side)[:tokens]
+                for share, x in zip(self.shares, opinions, strict=True)
+            )
+            for side in ("start", "end")
+        )
+        return dataclasses.replace(
+            opinions[0], spans=opinions[0].spans[:tokens], start=start, end=end
+        )
+
+
+def own_score(logits: Logits, max_tokens: int) -> float:
+    """p(start) p(end) of the plain joint decoder's span, within this passage alone."""
+    [(first, last)] = decoding.joint(logits.start, logits.end, max_tokens)
+    total = decoding.log_total(logits.start) + decoding.log_total(logits.end)
+    return math.exp(float(logits.start[first] + logits.end[last]) - total)

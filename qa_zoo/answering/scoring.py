@@ -1,0 +1,99 @@
+"""`qa_zoo.evaluate`: the official scores of a run, or of a predictions file, on a data file."""
+
+from pathlib import Path
+from typing import Any
+
+from rich.progress import track
+
+from qa_zoo import metrics
+from qa_zoo.answering import evaluation
+from qa_zoo.answering.loading import open_model
+from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD, check_options
+from qa_zoo.config.presets import DECODERS
+from qa_zoo.data.reading import read_predictions
+from qa_zoo.data.splits import read_labelled
+from qa_zoo.errors import InputError
+from qa_zoo.storage.runs import Run
+from qa_zoo.system.console import say, stderr
+from qa_zoo.system.writing import check_output, write_json
+
+
+def evaluate(
+    run_dir: str | Path | None = None,
+    data_file: str | Path | None = None,
+    *,
+    predictions: str | Path | None = None,
+    decoder: str = "joint",
+    beam_size: int = 5,
+    truncate: bool = False,
+    weights: str | None = None,
+    max_answer_tokens: int | None = None,
+    no_answer_threshold: float | None = None,
+    threads: int | None = None,
+    output_file: str | Path | None = None,
+    strict: bool = False,
+) -> dict[str, Any]:
+    """The official script's scores by name. With `decoder="all"`, those of each decoder by its name.
+
+    The arguments are the flags of `qa-zoo evaluate`, and the result is what its `--json` prints.
+    """
+    if data_file is None:
+        raise InputError("data_file is required")
+    if predictions is not None:
+        if run_dir is not None or output_file is not None:
+            raise InputError("predictions cannot be used with run_dir or output_file")
+        return _score_file(predictions, str(data_file), strict)
+    if decoder not in (*DECODERS, "all"):
+        raise InputError(f"decoder must be one of {', '.join(DECODERS)} or all, not {decoder!r}")
+    run = Run.open(run_dir)
+    most = run.config.max_answer_tokens if max_answer_tokens is None else max_answer_tokens
+    threshold = checked_threshold(run, no_answer_threshold)
+    check_options(threshold, beam_size=beam_size, max_answer_tokens=most)
+    outputs = _output_files(output_file, decoder)
+    for path in outputs.values():
+        check_output(path, data_file, *run.folders())
+    examples = read_labelled(str(data_file), strict)
+    model = open_model(run, weights, threads)
+    logits = model.logits(((e.question, e.context) for e in examples), truncate)
+    shown = track(logits, "Reading", len(examples), console=stderr, transient=True)
+    results = evaluation.evaluate(
+        examples,
+        shown if stderr.is_terminal else logits,
+        max_answer_tokens=most,
+        can_abstain=run.config.no_answer,
+        decoders=DECODERS if decoder == "all" else [decoder],
+        beam_size=beam_size,
+        no_answer_threshold=threshold,
+    )
+    for name, path in outputs.items():
+        write_json(path, results[name].predictions)
+    scores: dict[str, Any] = {name: result.scores for name, result in results.items()}
+    return scores if decoder == "all" else results[decoder].scores
+
+
+def checked_threshold(run: Run, threshold: float | None) -> float:
+    """A threshold that a user gave must be one that the run can use."""
+    if threshold is None:
+        return NO_ANSWER_THRESHOLD
+    check_options(threshold)
+    if not run.config.no_answer:
+        raise InputError("--no_answer_threshold needs a model trained on unanswerable questions")
+    return threshold
+
+
+def _score_file(path: str | Path, data_file: str, strict: bool) -> dict[str, float]:
+    examples, predictions = read_labelled(data_file, strict), read_predictions(path)
+    if missing := sum(example.id not in predictions for example in examples):
+        say(f"{missing:,} of {len(examples):,} questions have no prediction and score 0.")
+    return metrics.score(examples, predictions)
+
+
+def _output_files(output_file: str | Path | None, decoder: str) -> dict[str, Path]:
+    if output_file is None:
+        return {}
+    path = Path(output_file)
+    if decoder != "all":
+        return {decoder: path}
+    stem, dot, endings = path.name.partition(".")
+    beside = {name: path.parent / f"{stem}-{name}{dot}{endings}" for name in DECODERS}
+    return beside | {"joint": path}

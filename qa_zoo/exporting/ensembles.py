@@ -1,0 +1,105 @@
+"""Making an ensemble's folder from its members'."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from qa_zoo.answering.calibration import calibrate
+from qa_zoo.answering.evaluation import evaluate_model
+from qa_zoo.answering.loading import open_model
+from qa_zoo.data.examples import Example
+from qa_zoo.data.splits import checksum, read_labelled
+from qa_zoo.errors import InputError
+from qa_zoo.exporting.compact import write_description
+from qa_zoo.exporting.formats import member_name
+from qa_zoo.metrics import article_totals
+from qa_zoo.storage.calibration import write_calibration
+from qa_zoo.storage.progress import DevScore, Progress
+from qa_zoo.storage.runs import ONNX_FILE, VECTORS_FILE, Ensemble, Run
+from qa_zoo.system.console import say
+from qa_zoo.system.files import check_regular, naming, user_path
+from qa_zoo.system.writing import new_folder, write_json
+
+
+def write_ensemble(
+    sources: Sequence[str],
+    output_dir: str | Path,
+    shares: Sequence[float] = (),
+    sure_above: float | None = None,
+    data_file: str | None = None,
+) -> None:
+    """`shares` go with `sources`, and need not sum to 1. `data_file` scores and calibrates it."""
+    if len(sources) < 2:
+        raise InputError("name two or more runs: qa-zoo ensemble RUN... --output_dir=O")
+    if shares and (len(shares) != len(sources) or not all(share > 0 for share in shares)):
+        raise InputError("--shares needs one number above 0 for each run")
+    pairs = zip(map(Run.open, sources), shares or [1.0] * len(sources), strict=True)
+    members, shares = zip(*sorted(pairs, key=lambda pair: _cost(pair[0])), strict=True)
+    for member in members:
+        if member.ensemble:
+            raise InputError(f"{member.path} is an ensemble itself; name its members instead")
+        if member.config.tokenizer != members[0].config.tokenizer:
+            raise InputError(f"{member.path} and {members[0].path} have different tokenizers")
+    names = [member_name(index) for index in range(len(members))]
+    ensemble = Ensemble(names, [share / sum(shares) for share in shares], sure_above)
+    dev = read_labelled(data_file, strict=False) if data_file else []
+    with new_folder(user_path(output_dir)) as folder:
+        for name, member in zip(names, members, strict=True):
+            _copy(member, folder / name)
+        describe(folder, ensemble, members, dev, Path(data_file or "none").name)
+    if not dev:
+        say("Without --data_file, the ensemble has no dev score and no calibrated confidence.")
+
+
+def describe(
+    folder: Path, ensemble: Ensemble, members: Sequence[Run], dev: Sequence[Example], dev_name: str
+) -> None:
+    """Write the ensemble's own files. Its progress is the sum of its members'."""
+    config = (
+        members[-1]
+        .portable_config()
+        .replace(
+            dev_file=dev_name,
+            max_answer_tokens=max(member.config.max_answer_tokens for member in members),
+            no_answer=all(member.config.no_answer for member in members),
+        )
+    )
+    run = Run(folder, config, {"dev_file": checksum(dev)}, ensemble)
+    run.write_settings()
+    parts = [member.progress() for member in members]
+    progress = Progress(
+        step=max(sum(part.step for part in parts), 1),
+        examples=sum(part.examples for part in parts),
+        seconds=sum(part.seconds for part in parts),
+        finished=all(part.finished for part in parts),
+        parameters=sum(part.parameters for part in parts),
+        hardware=list(dict.fromkeys(name for part in parts for name in part.hardware)),
+    )
+    if dev:
+        model = open_model(run)
+        result = evaluate_model(model, dev)["joint"]
+        scores = result.exact_match, result.scores["f1"], article_totals(dev, result.predictions)
+        progress.add(DevScore(progress.step, progress.seconds, None, *scores))
+        write_json(run.predictions_file(), result.predictions)
+        if calibration := calibrate(model, dev):
+            write_calibration(folder, calibration)
+    run.write_progress(progress)
+
+
+def _cost(run: Run) -> int:
+    """Each weight outside the vector table is about one multiplication a token."""
+    config = run.config
+    learned_table = config.vocabulary_size * config.embedding_size * (config.word_vectors == "none")
+    return run.progress().parameters - learned_table
+
+
+def _copy(member: Run, folder: Path) -> None:
+    """The files that it answers with, as they are."""
+    files = [member.weights_file(), member.path / ONNX_FILE]
+    if not any(path.exists() for path in files):
+        raise InputError(f"{member.path} has no trained weights")
+    write_description(member, None, folder)
+    for path in (path for path in (*files, member.path / VECTORS_FILE) if path.exists()):
+        with naming(path):
+            check_regular(path)
+        shutil.copyfile(path, folder / path.name)

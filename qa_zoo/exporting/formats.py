@@ -1,0 +1,85 @@
+"""`qa_zoo.export`: a run in one of the formats of docs/serving.md."""
+
+import dataclasses
+from pathlib import Path
+
+from qa_zoo.answering.scoring import checked_threshold
+from qa_zoo.config.settings import check_stages
+from qa_zoo.errors import InputError
+from qa_zoo.exporting.compact import write_compact, write_description
+from qa_zoo.storage.runs import Run
+from qa_zoo.storage.shipped import PRETRAINED
+from qa_zoo.system import framework
+from qa_zoo.system.console import say
+from qa_zoo.system.files import user_path
+from qa_zoo.system.writing import new_folder
+
+FORMATS = ("saved_model", "onnx", "compact")
+
+
+def export(
+    run_dir: str | Path | None,
+    output_dir: str | Path,
+    *,
+    format: str = "saved_model",
+    quantize: str | None = None,
+    weights: str | None = None,
+    max_answer_tokens: int | None = None,
+    no_answer_threshold: float | None = None,
+) -> Path:
+    """Write the export, and return its folder. The arguments are the flags of `qa-zoo export`."""
+    if format not in FORMATS:
+        raise InputError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
+    if quantize not in (None, "int8"):
+        raise InputError(f"quantize must be int8, not {quantize!r}")
+    source = Run.open(PRETRAINED if run_dir is None else run_dir)
+    threshold = checked_threshold(source, no_answer_threshold)
+    if quantize and format != "onnx":
+        raise InputError("--quantize goes with --format=onnx")
+    if no_answer_threshold is not None and format != "saved_model":
+        raise InputError("--no_answer_threshold goes with --format=saved_model")
+    if max_answer_tokens is not None:
+        config = source.config.replace(max_answer_tokens=max_answer_tokens)
+        source = dataclasses.replace(source, config=config)
+    with new_folder(user_path(output_dir)) as folder:
+        if format != "compact":
+            for run in source.members() or [source]:
+                check_stages(run.config)
+            if framework.start() != "tensorflow":
+                raise InputError("exporting needs the TensorFlow back end; unset KERAS_BACKEND")
+        if format == "saved_model":
+            _saved_model(source, weights, folder, threshold)
+        else:
+            _run_folder(source, weights, folder, format, int8=quantize == "int8")
+    return user_path(output_dir)
+
+
+def _run_folder(source: Run, weights: str | None, folder: Path, form: str, int8: bool) -> None:
+    if source.ensemble:
+        names = [member_name(number) for number in range(len(source.ensemble.members))]
+        for name, member in zip(names, source.members(), strict=True):
+            _run_folder(member, weights, folder / name, form, int8)
+        ensemble = dataclasses.replace(source.ensemble, members=names)
+        write_description(dataclasses.replace(source, ensemble=ensemble), None, folder)
+    elif form == "compact":
+        write_compact(source, weights, folder)
+    else:
+        from qa_zoo.exporting.onnx_folder import write_onnx
+
+        write_onnx(source, weights, folder, int8)
+
+
+def member_name(index: int) -> str:
+    return f"member-{index + 1}"
+
+
+def _saved_model(source: Run, weights: str | None, folder: Path, threshold: float) -> None:
+    from qa_zoo.exporting.saved_model import write_saved_model
+
+    if source.config.tokenizer != "regexp":
+        source.check_single("export without a text signature")
+        say(
+            "The Treebank tokenizer cannot run inside a graph, so this export has only the "
+            "token-level signature, `logits`."
+        )
+    write_saved_model(source, weights, folder, threshold)

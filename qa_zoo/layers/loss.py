@@ -1,0 +1,43 @@
+"""The loss of one output. Training adds that of the start to that of the end."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from qa_zoo.layers.base import MASKED_LOGIT, Tensor, serializable
+
+
+@serializable
+class TokenCrossEntropy(keras.losses.Loss):
+    """Targets are tokens (B,), with -1 for "not here", or probabilities (B, T)."""
+
+    def __init__(self, none_logit: float = MASKED_LOGIT, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.none_logit = none_logit
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        if len(y_true.shape) == 1:
+            y_true = one_hot(ops.cast(y_true, "int32"), y_pred)
+        return cross_entropy(y_pred, y_true, self.none_logit)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "none_logit": self.none_logit}
+
+
+def one_hot(tokens: Tensor, logits: Tensor) -> Tensor:
+    at_answer = ops.equal(ops.expand_dims(tokens, 1), ops.arange(ops.shape(logits)[1]))
+    return ops.cast(at_answer, "float32")
+
+
+def cross_entropy(logits: Tensor, targets: Tensor, none_logit: float) -> Tensor:
+    """Each row's cross-entropy against `targets` (B, T), which may be soft.
+
+    Beside the tokens, the softmax has one place for "not here", at `none_logit`, and it takes
+    whatever probability `targets` leaves. With it fixed at 0, rows without the answer push their
+    logits below 0 and rows with it push the answer's above, so separate windows come to compare.
+    """
+    logits = ops.concatenate([logits, ops.full_like(logits[:, :1], none_logit)], axis=1)
+    rest = 1 - ops.sum(targets, axis=1, keepdims=True)
+    targets = ops.concatenate([targets, ops.where(rest > 1e-4, rest, 0.0)], axis=1)
+    return -ops.sum(targets * ops.log_softmax(logits), axis=1)

@@ -1,0 +1,92 @@
+"""`qa_zoo.compare`: runs, records and predictions files side by side."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from qa_zoo.data.examples import Example
+from qa_zoo.data.splits import checksum, read_labelled, read_splits
+from qa_zoo.errors import InputError
+from qa_zoo.report.results import Row, result_rows
+from qa_zoo.report.systems import System, open_systems
+from qa_zoo.storage.shipped import names_shipped
+from qa_zoo.system.console import say
+from qa_zoo.system.files import user_path
+from qa_zoo.system.writing import check_output
+
+
+def compare(
+    sources: Sequence[str | Path],
+    *,
+    data_file: str | Path | None = None,
+    against: str | Path | None = None,
+    weights: str | None = None,
+    max_answer_tokens: int | None = None,
+    html: str | Path | None = None,
+) -> list[Row]:
+    """A row for each source, as `qa-zoo compare --json` prints. The arguments are its flags."""
+    if isinstance(sources, str | Path):
+        sources = [sources]
+    if not sources:
+        raise InputError("name at least one run, record or predictions file: qa-zoo compare RUN...")
+    systems = open_systems([str(source) for source in sources], weights)
+    base = _chosen(str(against), systems, weights) if against else None
+    check_output(html, data_file, *(system.path for system in systems), flag="html")
+    warnings, examples = [], []
+    if len({system.data.get("dev_file") for system in systems if system.config}) > 1:
+        warnings = ["These runs were scored on different dev data; --data_file scores them on one."]
+    files = [system for system in systems if not system.config]
+    if data_file:
+        warnings, examples = [], read_labelled(str(data_file), strict=False)
+    elif (html or files or max_answer_tokens) and not warnings:
+        examples = _own_dev_data(systems)
+    if files and not examples:
+        raise InputError(f"{files[0].path}: a predictions file needs --data_file to be scored on")
+    if max_answer_tokens and not examples:
+        raise InputError("--max_answer_tokens needs --data_file, on which the runs answer again")
+    if html and not examples:
+        warnings.append("Scores by question, error classes and examples need --data_file.")
+    for system in systems if examples else ():
+        system.score(examples, max_answer_tokens)
+    limits = {system.name: system.config.max_answer_tokens for system in systems if system.config}
+    if len(set(limits.values())) > 1:
+        listed = ", ".join(f"{name} {limit}" for name, limit in limits.items())
+        warnings.append(
+            f"The longest answers allowed differ ({listed}); --max_answer_tokens sets one limit "
+            "for all run folders."
+        )
+
+    rows = result_rows(systems, base)
+    for warning in warnings:
+        say(f"warning: {warning}")
+    if html:
+        from qa_zoo.report.comparison_page import write_comparison_page
+
+        write_comparison_page(str(html), systems, rows, examples, base, warnings)
+    return rows
+
+
+def _chosen(name: str, systems: list[System], weights: str | None) -> System:
+    """The system of that name or path, which joins the table if it isn't in it."""
+    for system in systems:
+        if system.name == name or system.path.resolve() == user_path(name).resolve():
+            return system
+    if not names_shipped(name) and not user_path(name).exists():
+        raise InputError(f"--against={name} is not a path or one of the names in the table")
+    systems.insert(0, System.open(name, weights))
+    return systems[0]
+
+
+def _own_dev_data(systems: list[System]) -> list[Example]:
+    """The data that the runs were scored on, if it is still where one of them found it."""
+    for system in systems:
+        if (config := system.config) and system.articles:
+            try:
+                if config.dev_file:
+                    examples = read_labelled(config.dev_file, strict=False)
+                else:
+                    _, examples = read_splits(config.train_file, "", strict=False)
+            except InputError:
+                continue
+            if checksum(examples) == system.data["dev_file"]:
+                return examples
+    return []

@@ -1,0 +1,71 @@
+"""A run folder's files against each other, by their headers alone and so before any allocation."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from qa_zoo.config import Config
+from qa_zoo.errors import InputError
+from qa_zoo.storage.stored_json import parse_object
+from qa_zoo.system.files import check_regular, naming
+
+_WIDTHS = ("hidden_size", "character_filters", "transformer_width", "transformer_positions")
+_DEPTHS = ("layers", "modelling_layers", "transformer_layers")
+_SMALL_WIDTH, _SMALL_DEPTH = 1536, 6  # cheap to build, and a stage that ignores them may keep them
+# ONNX's record of an array that lies in another file. Reading it needs no protobuf library.
+_EXTERNAL = re.compile(
+    rb"\x08location\x12.([\w.-]+)j.\n\x06offset\x12.(\d+)j.\n\x06length\x12.(\d+)", re.S
+)
+
+
+def read_header(path: Path) -> dict[str, dict[str, Any]]:
+    """Each array of a safetensors file: its `shape`, and its `offset` and `length` in bytes."""
+    with naming(path):
+        check_regular(path)
+        with path.open("rb") as file:
+            size = int.from_bytes(file.read(8), "little")
+            if not 0 < size < path.stat().st_size:
+                raise InputError("is damaged: it has no safetensors header")
+            header = parse_object(file.read(size).decode(errors="replace"))
+        header.pop("__metadata__", None)
+        try:
+            for entry in header.values():
+                begin, end = entry["data_offsets"]
+                entry |= {"offset": 8 + size + begin, "length": end - begin}
+                entry["shape"] = tuple(map(int, entry["shape"]))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"is damaged ({error})") from None
+        return header
+
+
+def check_table(path: Path, name: str, config: Config) -> None:
+    stated = config.vocabulary_size, config.embedding_size
+    if (shape := read_header(path).get(name, {}).get("shape")) != stated:
+        found = f"has shape {shape}, not {stated}" if shape else "is missing"
+        raise InputError(f"{path} does not fit its config: {name} {found}")
+
+
+def check_sizes(path: Path, config: Config) -> None:
+    """Refuse sizes that these weights cannot have, which building the model would allocate."""
+    shapes = [entry["shape"] for entry in read_header(path).values()]
+    widest = max([_SMALL_WIDTH, *(min(shape[-1:], default=0) for shape in shapes)])
+    limits = dict.fromkeys(_WIDTHS, widest) | dict.fromkeys(_DEPTHS, max(len(shapes), _SMALL_DEPTH))
+    limits["transformer_positions"] = max([widest, *(max(shape, default=0) for shape in shapes)])
+    for name, limit in limits.items():
+        if getattr(config, name) > limit:
+            raise InputError(f"{path} does not fit its config: {name} is too large for it")
+
+
+def check_external_data(graph: Path) -> None:
+    """An ONNX graph reads arrays by byte offset, so each must lie just where it lay at export."""
+    with naming(graph):
+        check_regular(graph)
+        wanted = _EXTERNAL.findall(graph.read_bytes())
+    for name in {name for name, _, _ in wanted}:
+        entries = read_header(graph.with_name(name.decode())).values()
+        places = {(name, b"%d" % entry["offset"], b"%d" % entry["length"]) for entry in entries}
+        if not places >= {place for place in wanted if place[0] == name}:
+            raise InputError(
+                f"{graph} was not exported with this {name.decode()}, or that file has been saved "
+                "again; restore it, or export the run again"
+            )

@@ -1,0 +1,168 @@
+"""`qa_zoo.Task`: the zoo's data, vectors, loss and scores for Keras's own `compile` and `fit`."""
+
+import dataclasses
+import itertools
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qa_zoo.answering.calibration import calibrate
+from qa_zoo.answering.evaluation import Evaluation, evaluate_model
+from qa_zoo.answering.inference import Inference
+from qa_zoo.config import Config
+from qa_zoo.data.examples import Example
+from qa_zoo.errors import InputError
+from qa_zoo.metrics import article_totals
+from qa_zoo.storage.calibration import write_calibration
+from qa_zoo.storage.progress import DevScore, Progress
+from qa_zoo.storage.runs import TABLE
+from qa_zoo.storage.tensors import write_arrays
+from qa_zoo.system import framework
+from qa_zoo.system.console import say
+from qa_zoo.system.files import user_path
+from qa_zoo.system.writing import new_folder, write_json
+from qa_zoo.training.batches import Batches
+from qa_zoo.training.plan import make_plan
+
+if TYPE_CHECKING:
+    import keras
+    import tensorflow as tf
+
+
+class Task:
+    """Reads the data and the word vectors that `config` names. docs/keras.md has an example.
+
+    `config` is then the one that they settle: the table's size, and whether the model abstains.
+    The optimizer, its schedule and the number of epochs are yours to give to Keras.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._plan = make_plan(config, claim_folder=False)
+        self.config = self._plan.run.config
+        self._few_shapes = framework.start() == "jax"
+        self._progress = Progress(finished=True, hardware=[framework.hardware()])
+        self._started = time.monotonic()
+
+    def build_model(self) -> "keras.Model":
+        """The architecture that `train` builds, with its real vectors and pretrained weights."""
+        import keras
+
+        from qa_zoo.models.builder import build_model
+        from qa_zoo.models.weights import start_from
+
+        keras.utils.set_random_seed(self.config.seed)
+        return start_from(build_model(self.config), self._plan.first_weights)
+
+    def loss(self) -> "keras.Loss":
+        """Keras applies it to the start and to the end logits, and adds the two."""
+        from qa_zoo.layers.loss import TokenCrossEntropy
+        from qa_zoo.training.objective import none_logit
+
+        return TokenCrossEntropy(none_logit(self.config))
+
+    def train_dataset(self) -> "tf.data.Dataset":
+        """One epoch of (inputs, targets, weights), in other batches each time that it is read."""
+        plan = self._plan
+        return self._dataset(plan.train, self.config, itertools.count(), plan.soft_targets)
+
+    def dev_dataset(self) -> "tf.data.Dataset":
+        """For `validation_data`: the same batches every time, as plain as the data file."""
+        plain = self.config.replace(
+            short_epochs=0, short_steps=0, rewrite=0, distractors=0, teacher="", strict=False
+        )
+        return self._dataset(self._dev(), plain, itertools.repeat(0), None)
+
+    def dev_scores(self) -> "keras.callbacks.Callback":
+        """Logs `val_exact_match` and `val_f1`. Put it before the callbacks that watch them."""
+        from qa_zoo.training.callbacks import DevScores
+
+        return DevScores(self._dev(), self.config, self._plan.vocabulary, self._add_point)
+
+    def save(self, model: "keras.Model", run_dir: str | Path | None = None) -> Path:
+        """Write a new run folder, by default `config.run_dir`, and return it."""
+        from qa_zoo.answering.engine_keras import keras_engine
+        from qa_zoo.models.builder import build_model
+        from qa_zoo.models.weights import assign, by_name, values
+
+        # The folder holds a config and no graph, so the weights must fit what that builds.
+        stored = build_model(self.config.replace(precision="float32"))
+        assign(by_name(stored.weights), values(by_name(model.weights)), "the model")
+        weights, plan = values(by_name(stored.trainable_weights)), self._plan
+        path = plan.run.path if run_dir is None else user_path(run_dir)
+        with new_folder(path) as folder:
+            run = dataclasses.replace(plan.run, path=folder)
+            run.write_settings()
+            run.write_vocabulary(plan.vocabulary)
+            if TABLE not in weights:
+                run.write_vectors(by_name(stored.weights)[TABLE].numpy())
+            write_arrays(run.weights_file("final"), weights)
+            progress = self._progress_of(model, sum(array.size for array in weights.values()))
+            if plan.dev:
+                inference = Inference(self.config, plan.vocabulary, keras_engine(stored))
+                result = evaluate_model(inference, plan.dev)["joint"]
+                progress.add(self._point(progress.step, None, result))
+                write_json(run.predictions_file("final"), result.predictions)
+                write_calibration(folder, calibrate(inference, plan.dev))
+            run.write_progress(progress)
+        return path
+
+    def _dev(self) -> list[Example]:
+        if not self._plan.dev:
+            raise InputError("there is no dev data; give the config a dev_file")
+        return self._plan.dev
+
+    def _dataset(
+        self, examples: list[Example], config: Config, epochs: Iterator[int], soft_targets: Any
+    ) -> "tf.data.Dataset":
+        import tensorflow as tf
+
+        batches = Batches(
+            examples,
+            config,
+            self._plan.vocabulary,
+            few_shapes=self._few_shapes,
+            soft_targets=soft_targets,
+        )
+        if batches.left_out:
+            say(f"Left out: {batches.left_out_summary()}.")
+        steps = batches.steps_per_epoch
+
+        def split(step: int) -> tuple[Any, Any, Any]:
+            batch, targets = batches[step], {}
+            for side in ("start", "end"):
+                targets[f"{side}_logits"] = batch.pop(f"{side}_targets", batch.pop(side))
+            weight = batch.pop("weight")
+            return batch, targets, weight * len(weight)  # Keras takes the mean over the rows
+
+        def spec(array: Any) -> "tf.TensorSpec":
+            return tf.TensorSpec([None] * min(array.ndim, 2) + [*array.shape[2:]], array.dtype)
+
+        def epoch() -> Iterator[Any]:
+            first = next(epochs) * steps
+            return map(split, range(first, first + steps))
+
+        signature = tf.nest.map_structure(spec, split(0))
+        dataset = tf.data.Dataset.from_generator(epoch, output_signature=signature)
+        return dataset.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(2)
+
+    def _point(self, step: int, loss: float | None, result: Evaluation) -> DevScore:
+        scores = result.exact_match, result.scores["f1"]
+        articles = article_totals(self._plan.dev, result.predictions)
+        return DevScore(step, time.monotonic() - self._started, loss, *scores, articles)
+
+    def _add_point(self, step: int, loss: float | None, result: Evaluation) -> None:
+        self._progress.add(self._point(step, loss, result))
+
+    def _progress_of(self, model: "keras.Model", parameters: int) -> Progress:
+        """Without the point of the last step: a callback may have put back earlier weights."""
+        optimizer = getattr(model, "optimizer", None)
+        step = int(optimizer.iterations.numpy()) if optimizer else 0
+        return dataclasses.replace(
+            self._progress,
+            step=step,
+            examples=step * self.config.batch_size,
+            seconds=time.monotonic() - self._started,
+            parameters=parameters,
+            curve=[point for point in self._progress.curve if point.step < step],
+        )
