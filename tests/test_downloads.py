@@ -3,15 +3,19 @@
 import hashlib
 import io
 import socket
+import stat
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+import requests
 
-from qa_zoo.data import downloads
+from qa_zoo.config.presets import PRESETS
+from qa_zoo.data import downloads, transfer
 from qa_zoo.data.downloads import Download, cache_dir, resolve_data
+from qa_zoo.data.vectors.pieces import PINNED, encoder_files
 from qa_zoo.data.vectors.sources import read_vectors
 from qa_zoo.errors import InputError
 
@@ -20,13 +24,18 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
         content = self.server.files.get(self.path)
-        if content is None:
-            self.send_error(404)
+        if content is None or self.server.statuses:
+            self.send_error(self.server.statuses.pop() if content else 404)
             return
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(content) + self.server.bytes_lost))
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if self.server.resumes else 0
+        if start >= len(content):
+            self.send_error(416)
+            return
+        self.server.starts.append(start)
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", str(len(content) - start))
         self.end_headers()
-        self.wfile.write(content)
+        self.wfile.write(content[start : self.server.breaks_at(start)])
 
     def log_message(self, *arguments):
         pass
@@ -35,7 +44,8 @@ class Handler(BaseHTTPRequestHandler):
 class Server(HTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.files, self.requests, self.bytes_lost = {}, [], 0
+        self.files, self.requests, self.statuses, self.starts = {}, [], [], []
+        self.resumes, self.breaks_at = True, lambda start: None
 
     def publish(self, path, content):
         self.files[path] = content
@@ -47,6 +57,8 @@ class Server(HTTPServer):
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("QA_ZOO_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(transfer, "_WAITS_SECONDS", (0, 0))
+    monkeypatch.setattr(transfer, "_CHUNK_BYTES", 1)
     with Server() as server:
         squad = {
             split: server.publish(f"/{split}.json", split.encode()) for split in ("train", "dev")
@@ -81,14 +93,73 @@ def test_a_damaged_copy_is_replaced():
 
 
 @pytest.mark.parametrize(
-    ("content", "lost", "cause"),
-    [(b"a login page", 0, "wrong checksum"), (None, 0, "answered 404"), (b"d", 2, "broke off")],
+    ("content", "cause"), [(b"a login page", "wrong checksum"), (None, "answered 404")]
 )
-def test_a_failed_download_leaves_nothing(server, content, lost, cause):
-    server.files["/dev.json"], server.bytes_lost = content, lost
+def test_a_wrong_download_is_neither_kept_nor_repeated(server, content, cause):
+    server.files["/dev.json"] = content
     with pytest.raises(InputError, match=cause):
         resolve_data("squad", "dev")
-    assert list(cache_dir().iterdir()) == []
+    assert not list(cache_dir().glob("dev*"))
+    assert len(server.requests) == 1
+
+
+def test_a_download_goes_on_where_it_broke_off(server):
+    server.statuses, server.breaks_at = [503], lambda start: start + 1
+    path = resolve_data("squad", "train")
+    assert (path.read_bytes(), server.starts) == (b"train", [0, 1, 2, 3, 4])
+    (usual := cache_dir() / "usual").touch()
+    assert stat.S_IMODE(path.stat().st_mode) == stat.S_IMODE(usual.stat().st_mode)
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_the_next_command_goes_on_too(server, resumes):
+    server.resumes, server.breaks_at = resumes, lambda start: 2
+    with pytest.raises(InputError, match=r"broke off.*to resume"):
+        resolve_data("squad", "train")
+    server.breaks_at = lambda start: None
+    assert resolve_data("squad", "train").read_bytes() == b"train"
+    assert server.starts[-1] == (2 if resumes else 0)
+
+
+@pytest.mark.parametrize("kept", [b"xx", b"train", b"far too long"])
+def test_whatever_was_kept_the_file_comes_out_right(kept):
+    cache_dir().mkdir()
+    (cache_dir() / "train.json.part").write_bytes(kept)
+    assert resolve_data("squad", "train").read_bytes() == b"train"
+
+
+def test_a_bad_certificate_is_called_that(monkeypatch):
+    def refuse(*arguments, **options):
+        raise requests.exceptions.SSLError("[SSL: CERTIFICATE_VERIFY_FAILED] self-signed")
+
+    monkeypatch.setattr(requests, "get", refuse)
+    with pytest.raises(InputError, match=r"certificate is not trusted.*REQUESTS_CA_BUNDLE"):
+        resolve_data("squad", "dev")
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    hub = pytest.importorskip("huggingface_hub")
+    monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *arguments, **options: None)
+    monkeypatch.setattr(hub, "hf_hub_download", lambda model, file, revision: f"{model}/{revision}")
+    return hub
+
+
+def test_the_presets_encoders_are_pinned_and_any_revision_can_be_named(hub):
+    sources = {str(preset.settings.get("word_vectors")) for preset in PRESETS.values()}
+    assert {source[3:] for source in sources if source.startswith("hf:")} == PINNED.keys()
+    for model, commit in PINNED.items():
+        assert encoder_files(f"hf:{model}", "vocab.txt") == [Path(model, commit)]
+        assert encoder_files(f"hf:{model}@main", "vocab.txt") == [Path(model, "main")]
+
+
+def test_a_broken_encoder_download_is_one_line(hub, monkeypatch):
+    def break_off(*arguments, **options):
+        raise RuntimeError("peer closed\nthe connection")
+
+    monkeypatch.setattr(hub, "hf_hub_download", break_off)
+    with pytest.raises(InputError, match=r"cannot fetch vocab\.txt .*peer closed the connection"):
+        encoder_files("hf:some/model", "vocab.txt")
 
 
 def test_offline_there_is_one_line_that_names_the_flags(capsys):

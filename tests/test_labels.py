@@ -5,7 +5,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from qa_zoo.data.examples import Gold
-from qa_zoo.data.formats.labels import locate
+from qa_zoo.data.formats.labels import Passage, locate
+from qa_zoo.errors import InputError
+from qa_zoo.system import limits
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 texts = st.text("ab \r\n🌊é", max_size=20)
@@ -31,7 +33,21 @@ texts = st.text("ab \r\n🌊é", max_size=20)
         ("old\r\noak", "old\noak", 0, Gold("old\r\noak", 0), "differently"),
         ("a\xa0b, a  b", "a b", 5, Gold("a  b", 5), "differently"),
         ("a cafe\u0301", "café", None, Gold("cafe\u0301", 2), "differently"),
-        ("Oak", "oak", 0, Gold("oak", None), "not in the context"),
+        ("Oak", "oak", 0, Gold("Oak", 0), "differently"),
+        ("Oak and oak", "oak", 0, Gold("Oak", 0), "differently"),
+        ("A cloak of Oak", "oak", None, Gold("Oak", 11), "differently"),
+        ("İ STRASSE", "straße", None, Gold("STRASSE", 2), "differently"),
+        ("Say “it’s up”.", '"it\'s up"', None, Gold("“it’s up”", 4), "differently"),
+        ('Say "up" now', "`` up ''", None, Gold('"up"', 4), "differently"),
+        ("Say ``up'' now", "“up”", None, Gold("``up''", 4), "differently"),
+        ("By Ann Lee in May", "Ann Lee.", None, Gold("Ann Lee", 3), "differently"),
+        ("By Ann Lee.", "ann lee .", 1, Gold("Ann Lee.", 3), "differently"),
+        ("在北京市的", "北京 市", None, Gold("北京市", 1), "differently"),
+        ("A bus", "US", None, Gold("US", None), "not in the context"),
+        ("A CAFÉ", "cafe", None, Gold("cafe", None), "not in the context"),
+        ("A CAFE\u0301", "cafe", 2, Gold("cafe", None), "not in the context"),
+        ("its", "it's", None, Gold("it's", None), "not in the context"),
+        ("no stop", ".", None, Gold(".", None), "not in the context"),
     ],
 )
 def test_locate(context, text, offset, gold, problem):
@@ -73,3 +89,22 @@ def test_otherwise_the_nearest_occurrence_wins(context, text, offset):
     starts = [start for start in range(len(context)) if context.startswith(text, start)]
     nearest = min(starts, key=lambda start: abs(start - offset), default=None)
     assert locate(context, text, offset).gold == Gold(text, nearest)
+
+
+@seeded
+@given(st.text("aAß İé\u0301'`.\n", max_size=12), st.text("asSi é'.", max_size=4).filter(str.strip))
+def test_a_respelled_answer_is_a_stretch_of_the_context(context, text):
+    gold = locate(context, text, None).gold
+    assert gold == Gold(text, None) or (gold.text and context.startswith(gold.text, gold.start))
+
+
+def test_repairs_search_near_their_offsets_and_the_rest_is_limited(monkeypatch):
+    context = "".join(f"Word{number:05} 🌊\r\n" for number in range(20_000))
+    monkeypatch.setattr(limits, "MAX_SEARCHED_CHARACTERS", 10 * len(context))
+    passage = Passage(context)
+    for number in range(0, 20_000, 20):
+        word = f"Word{number:05}"
+        assert passage.locate(word, 13 * number + 5).gold == Gold(word, 13 * number)
+    with pytest.raises(InputError, match="characters searched; give each its answer_start"):
+        for _ in range(10):
+            passage.locate("absent", None)

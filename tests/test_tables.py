@@ -85,7 +85,9 @@ def test_tsv_whose_quotes_are_plain_characters(tmp_path):
         ('context,question\nc,q\n"open,q\nc,q', "line 3: a quoted cell does not end"),
         ("context,question\nc,", "line 2: the question is empty"),
         (f"{HEADER}\n1,c,q,c,about 3", "'about 3'; expected a whole number"),
-        ("context,question,answers\nc,q,{'text': ['c']}", "printed object"),
+        ("context,question,answers\nc,q,{'text': ['c'", "printed whole"),
+        ("context,question,answers\nc,q,['a' ... 'c']", "printed whole"),
+        ("text,question,answer_start\nc,q,0", "found no column for context"),
         (HEADER, "holds no questions"),
     ],
 )

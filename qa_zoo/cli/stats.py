@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 from absl import flags
@@ -8,6 +7,8 @@ from qa_zoo.config.settings import SETTINGS
 from qa_zoo.data.splits import read_examples
 from qa_zoo.report.description import describe
 from qa_zoo.report.tables import print_table
+from qa_zoo.system.console import print_json
+from qa_zoo.system.writing import check_output
 
 _BAR = 40
 
@@ -22,7 +23,7 @@ def define(values: shared.Flags) -> None:
 
 def run(values: shared.Flags) -> None:
     shared.require(values, "data_file")
-    shared.check_output(values.html, values.data_file, flag="html")
+    check_output(values.html, values.data_file, flag="html")
     found = describe(read_examples(values.data_file, "dev", strict=False), values.tokenizer)
     rows = [{"tokens in": name, **summary} for name, summary in found["lengths"].items()]
     counts = {f"{name} tokens": bins for name, bins in found["histograms"].items()}
@@ -37,7 +38,7 @@ def run(values: shared.Flags) -> None:
         name = Path(values.data_file).name
         pages.write_page(values.html, "stats.html", name=name, rows=rows, charts=charts)
     if values.json:
-        print(json.dumps(found, ensure_ascii=False, indent=1))
+        print_json(found)
         return
     print(f"{found['questions']:,} questions on {found['contexts']:,} contexts\n")
     print_table(rows)

@@ -1,13 +1,10 @@
 """SQuAD and GloVe by name: downloaded once, checked and kept in the cache folder."""
 
-import logging
 import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import pooch
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+import platformdirs
 
 from qa_zoo.errors import InputError
 from qa_zoo.system.files import user_path
@@ -58,8 +55,6 @@ VECTORS = {
     ),
 }
 
-_TIMEOUT_SECONDS = (5, 60)  # to connect, and between bytes
-_CHUNK_BYTES = 2**16
 _USE_LOCAL_FILES = (
     "name local files with --train_file, --dev_file and --word_vectors (--data_file to evaluate)"
 )
@@ -67,7 +62,7 @@ _USE_LOCAL_FILES = (
 
 def cache_dir() -> Path:
     """Where downloads and parsed vectors are kept: QA_ZOO_CACHE, or the user's cache folder."""
-    return user_path(os.environ.get("QA_ZOO_CACHE") or pooch.os_cache("qa_zoo"))
+    return user_path(os.environ.get("QA_ZOO_CACHE") or platformdirs.user_cache_dir("qa_zoo"))
 
 
 def resolve_data(name_or_path: str, split: Literal["train", "dev"]) -> Path:
@@ -79,55 +74,15 @@ def resolve_data(name_or_path: str, split: Literal["train", "dev"]) -> Path:
 
 def fetch(download: Download) -> Path:
     """The file in the cache, downloaded first if it is absent or fails its checksum."""
-    import requests  # slow to import, and most runs download nothing
+    from qa_zoo.data import transfer  # slow to import, and most runs download nothing
 
-    name = download.url.rpartition("/")[2]
-    bar = _ProgressBar(name)
-    downloader = pooch.HTTPDownloader(bar, chunk_size=_CHUNK_BYTES, timeout=_TIMEOUT_SECONDS)
-    logger = pooch.get_logger()
-    level = logger.level
-    logger.setLevel(logging.WARNING)
+    path = cache_dir() / download.url.rpartition("/")[2]
     try:
-        return Path(
-            pooch.retrieve(download.url, download.sha256, name, cache_dir(), downloader=downloader)
-        )
-    except requests.HTTPError as error:
-        cause = f"the server answered {getattr(error.response, 'status_code', 'with an error')}"
-    except requests.RequestException:
-        cause = "no connection, or it broke off"
-    except ValueError:
-        cause = "what arrived has the wrong checksum"
+        if not transfer.has_checksum(path, download.sha256):
+            transfer.download(download.url, download.sha256, path)
+        return path
+    except InputError as error:
+        cause = str(error)
     except OSError as error:
         cause = f"{cache_dir()} cannot be written ({error.strerror or error}); set QA_ZOO_CACHE"
-    finally:
-        bar.close()
-        logger.setLevel(level)
     raise InputError(f"cannot download {download.url}: {cause}; {_USE_LOCAL_FILES}")
-
-
-class _ProgressBar:
-    """A rich bar behind the tqdm methods that pooch calls. It appears with the first bytes."""
-
-    def __init__(self, name: str) -> None:
-        self.total = 0
-        self._progress = Progress(
-            "{task.description}",
-            BarColumn(),
-            DownloadColumn(),
-            TimeRemainingColumn(),
-            console=Console(stderr=True),
-            redirect_stdout=False,
-        )
-        self._task = self._progress.add_task(f"Downloading {name}", total=None)
-
-    def update(self, size: int) -> None:
-        self._progress.start()
-        self._progress.update(self._task, total=self.total or None, advance=size)
-
-    def reset(self) -> None:
-        if self.total:  # pooch goes on to add the total, which a chunked response lacks
-            self._progress.update(self._task, completed=0)
-
-    def close(self) -> None:
-        if self._progress.live.is_started:
-            self._progress.stop()

@@ -2,17 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from qa_zoo.data.examples import Example
 from qa_zoo.data.formats import parquet
 from qa_zoo.data.formats.answers import read_answers
-from qa_zoo.data.formats.fields import as_text, unexpected
+from qa_zoo.data.formats.fields import ROW_FIELDS, as_text, unexpected
+from qa_zoo.data.formats.labels import Passage, Searches
 from qa_zoo.data.formats.squad import Record, json_records, to_squad
 from qa_zoo.data.formats.tables import table_records
+from qa_zoo.data.formats.tools import as_plain_row
 from qa_zoo.errors import InputError
+from qa_zoo.system import limits
 from qa_zoo.system.files import (
     check_regular,
     decode,
@@ -22,7 +25,6 @@ from qa_zoo.system.files import (
     read_text,
     refuse_document,
 )
-from qa_zoo.system.limits import check_context, check_question
 from qa_zoo.system.writing import write_json
 
 __all__ = [
@@ -37,6 +39,8 @@ __all__ = [
 
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_WHOLE_CONTEXT = "have their whole context as the answer; a context should be the passage around it"
+_EDGES = " \t\r\n."
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,12 +56,14 @@ class Dataset:
     """A file's questions, all of them, in order.
 
     `repaired` lists those with an offset that was put right. `dropped` lists those with an answer
-    that is not in the context: it stays in `examples`, with no start, for evaluation.
+    that is not in the context: it stays in `examples`, with no start, for evaluation. `warnings`
+    are sentences about labels that are valid but may not be what was meant.
     """
 
     examples: list[Example]
     repaired: list[Finding] = field(default_factory=list)
     dropped: list[Finding] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def summary(self) -> str | None:
         """One line that counts the repairs and drops, or None if there are none."""
@@ -74,12 +80,15 @@ class Dataset:
 
 
 def read_data(path: str | Path, *, strict: bool = False) -> Dataset:
-    """Read SQuAD, Hugging Face, MRQA, CSV or TSV data; docs/data.md describes each.
+    """Read a data set or a labelling tool's export; docs/data.md describes each format.
 
     With `strict`, a label that would be repaired or dropped is an error instead.
     """
     with naming(path):
-        dataset = _collect(_records(Path(path)))
+        collector = _Collector()
+        for record in _records(Path(path)):
+            collector.add(record)
+        dataset = collector.dataset()
         if not dataset.examples:
             raise InputError("holds no questions")
         _check_ids(dataset.examples)
@@ -125,45 +134,98 @@ def _records(path: Path) -> Iterable[Record]:
     return table_records(text)
 
 
-def _collect(records: Iterable[Record]) -> Dataset:
-    dataset = Dataset([])
-    contexts: dict[str, str] = {}  # so that equal contexts are checked once and stored once
-    untitled: dict[int | str, str] = {}
-    for number, (place, fields, article) in enumerate(records, 1):
+class _Collector:
+    """Checks each record, and adds it to the examples and the findings."""
+
+    def __init__(self) -> None:
+        self._examples: list[Example] = []
+        self._repaired: dict[str, Finding] = {}  # a question's first problem of each kind
+        self._dropped: dict[str, Finding] = {}
+        self._notes: dict[int, str] = {}
+        self._names: dict[str, None] = {}
+        self._passages: dict[str, Passage] = {}  # equal contexts are checked once and stored once
+        self._untitled: dict[int | str, str] = {}
+        self._groups: dict[tuple[str, str, str], int] = {}
+        self._searches = Searches()
+
+    def add(self, record: Record) -> None:
+        limits.check_questions(len(self._examples) + 1)
         id_ = ""
         try:
+            record = as_plain_row(record)
+            fields = record.fields
             id_ = as_text(fields.get("id"), "id")
-            context = fields.get("context")
-            if not isinstance(context, str) or context not in contexts:
-                context = check_context(context)
-            context = contexts.setdefault(context, context)
-            question = check_question(fields.get("question"))
+            passage = self._passage(fields.get("context"))
+            question = limits.check_question(fields.get("question"))
             title = as_text(fields.get("title"), "title")
-            answers = read_answers(fields, context)
+            answers = read_answers(fields, passage)
         except InputError as error:
-            record = f"{place} (id {id_!r})" if id_ else place
-            raise InputError(f"{record}: {error}") from None
+            place = f"{record.place} (id {id_!r})" if id_ else record.place
+            raise InputError(f"{place}: {error}") from None
 
-        id_ = id_ or f"question-{number}"
-        title = title or untitled.setdefault(article or context, f"article-{len(untitled) + 1}")
+        id_ = id_ or f"question-{len(self._examples) + 1}"
+        made_up = f"article-{len(self._untitled) + 1}"
+        title = title or self._untitled.setdefault(record.article or passage.text, made_up)
         golds = None if answers is None else tuple(answer.gold for answer in answers)
-        dataset.examples.append(Example(id_, question, context, golds, title))
+        index = self._store(Example(id_, question, passage.text, golds, title), record.group)
+        id_ = self._examples[index].id
         for gold, problem in answers or ():
             if problem:
-                _note(dataset.dropped if gold.start is None else dataset.repaired, id_, problem)
-    return dataset
+                findings = self._dropped if gold.start is None else self._repaired
+                findings.setdefault(id_, Finding(id_, problem))
+        if record.note:
+            self._notes[index] = record.note
+        if not golds:
+            self._names.update(dict.fromkeys(fields))
+
+    def _passage(self, context: object) -> Passage:
+        if not isinstance(context, str) or context not in self._passages:
+            context = limits.check_context(context)
+            self._passages[context] = Passage(context, self._searches)
+        return self._passages[context]
+
+    def _store(self, example: Example, group: str) -> int:
+        """Add the example, or add its answers to the one of its group. Returns where it is."""
+        index = len(self._examples)
+        if group:
+            index = self._groups.setdefault((group, example.question, example.context), index)
+        if index == len(self._examples):
+            self._examples.append(example)
+        elif example.answers is not None:
+            first = self._examples[index]
+            self._examples[index] = replace(first, answers=(first.answers or ()) + example.answers)
+        return index
+
+    def dataset(self) -> Dataset:
+        repaired, dropped = list(self._repaired.values()), list(self._dropped.values())
+        return Dataset(self._examples, repaired, dropped, list(self._warnings()))
+
+    def _warnings(self) -> Iterator[str]:
+        examples = self._examples
+        counts = Counter(note for at, note in self._notes.items() if not examples[at].answers)
+        counts[_WHOLE_CONTEXT] = sum(map(_answers_with_whole_context, examples))
+        for note, count in (+counts).items():
+            yield f"{count:,} of {len(examples):,} questions {note}."
+        unread = [repr(name) for name in self._names if name not in ROW_FIELDS]
+        if unread and not any(example.answers for example in examples):
+            yield (
+                f"No question has an answer, and these columns were not read: {_some(unread)}. "
+                "If one holds the answers, name it answer."
+            )
 
 
-def _note(findings: list[Finding], id_: str, reason: str) -> None:
-    """Record a question's first problem: the counts are of questions, not of answers."""
-    if not findings or findings[-1].id != id_:
-        findings.append(Finding(id_, reason))
+def _answers_with_whole_context(example: Example) -> bool:
+    context = example.context
+    long = (gold.text for gold in example.answers or () if 2 * len(gold.text) >= len(context))
+    return any(text.strip(_EDGES) == context.strip(_EDGES) for text in long)
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
+    return ", ".join(names[:10]) + more
 
 
 def _check_ids(examples: list[Example]) -> None:
     counts = Counter(example.id for example in examples)
     if repeated := [repr(id_) for id_, count in counts.items() if count > 1]:
-        more = f" and {len(repeated) - 10:,} more" if len(repeated) > 10 else ""
-        raise InputError(
-            f"duplicate ids {', '.join(repeated[:10])}{more}; expected one question for each id"
-        )
+        raise InputError(f"duplicate ids {_some(repeated)}; expected one question for each id")

@@ -17,10 +17,10 @@ _MOST_HELD_OUT = 2000  # contexts; SQuAD's dev set has about as many
 
 
 def read_examples(source: str, split: Literal["train", "dev"], strict: bool) -> list[Example]:
-    """A file's or a named data set's examples. Repairs and drops are counted on stderr."""
+    """A file's or a named data set's examples. Repairs, drops and warnings go to stderr."""
     dataset = read_data(resolve_data(source, split), strict=strict)
-    if summary := dataset.summary():
-        say(f"{source}: {summary}")
+    for line in filter(None, [dataset.summary(), *dataset.warnings]):
+        say(f"{source}: {line}")
     return dataset.examples
 
 

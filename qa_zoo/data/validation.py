@@ -10,7 +10,7 @@ def report(dataset: Dataset) -> dict[str, Any]:
     """Counts of questions, ready for JSON.
 
     The keys are `questions`, `repaired`, `dropped`, `unanswerable` and `unlabelled`. `details`
-    maps each of the last four to a list of `{"id": ..., "reason": ...}`.
+    maps each of the last four to a list of `{"id": ..., "reason": ...}`. `warnings` are sentences.
     """
     examples = dataset.examples
     findings = {
@@ -29,4 +29,5 @@ def report(dataset: Dataset) -> dict[str, Any]:
         "questions": len(examples),
         **{kind: len(found) for kind, found in findings.items()},
         "details": {kind: list(map(asdict, found)) for kind, found in findings.items()},
+        "warnings": dataset.warnings,
     }

@@ -17,6 +17,7 @@ from qa_zoo.errors import InputError
 from qa_zoo.system import limits
 
 _NOT_BLANK = re.compile(r"\S")
+_LINE = re.compile(r"\S[^\r\n]*")
 
 
 def user_path(path: str | Path) -> Path:
@@ -115,9 +116,36 @@ def read_text(path: str | Path, *, regular: bool = False) -> str:
 
 def parse_json(text: str) -> Iterator[tuple[int, Any]]:
     """Each top-level value with its line number: one for JSON, many for JSON Lines."""
+    if not _has_too_many_values(text):
+        yield from _json_values(text, 1)
+        return
+    # Parsed, `{},` takes 24 times its size. Only JSON Lines can be let go of piece by piece.
+    too_many = InputError(
+        f"a JSON value has more than the limit of {limits.MAX_VALUES:,} brackets, commas and "
+        "colons; save it as JSON Lines, one record a line"
+    )
+    line, start = 1, 0
+    for number, found in enumerate(_LINE.finditer(text)):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        if _has_too_many_values(found[0]):
+            raise too_many
+        try:
+            yield from _json_values(found[0], line)
+        except InputError:
+            if number:
+                raise
+            raise too_many from None  # the first line is only the start of a value
+
+
+def _has_too_many_values(text: str) -> bool:
+    return len(text) > limits.MAX_VALUES and sum(map(text.count, "{[,:")) > limits.MAX_VALUES
+
+
+def _json_values(text: str, first_line: int) -> Iterator[tuple[int, Any]]:
     decoder = json.JSONDecoder()
     too_deep = f"JSON is nested deeper than the limit of {limits.MAX_NESTING} levels"
-    line, start, end = 1, 0, 0
+    line, start, end = first_line, 0, 0
     while found := _NOT_BLANK.search(text, end):
         line += text.count("\n", start, found.start())
         start = found.start()
@@ -125,7 +153,7 @@ def parse_json(text: str) -> Iterator[tuple[int, Any]]:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise InputError(
-                f"line {error.lineno}, column {error.colno}: not valid JSON "
+                f"line {first_line - 1 + error.lineno}, column {error.colno}: not valid JSON "
                 f"({error.msg.removesuffix(' at')})"
             ) from None
         except RecursionError:

@@ -4,6 +4,10 @@ from qa_zoo.errors import InputError
 
 MAX_FILE_BYTES = 2**30  # of a data, predictions or text file, after decompression
 MAX_NESTING = 100  # levels of JSON; SQuAD has nine
+MAX_VALUES = 25_000_000  # in one JSON value or Parquet file; SQuAD's training set has 1.3 million
+MAX_QUESTIONS = 2_000_000  # in one file
+MAX_ROW_CHARACTERS = 20_000_000  # in one row of a table
+MAX_SEARCHED_CHARACTERS = 20_000_000_000  # for a file's answers: the longest context 10,000 times
 MAX_CONTEXT_CHARACTERS = 2_000_000  # about 300,000 English words
 MAX_QUESTION_CHARACTERS = 100_000  # SQuAD's training set has a question of 25,651
 
@@ -27,6 +31,11 @@ def check_question(question: object) -> str:
 def check_context(context: object) -> str:
     """Return the context, or raise InputError."""
     return _check("context", context, MAX_CONTEXT_CHARACTERS)
+
+
+def check_questions(count: int) -> None:
+    if count > MAX_QUESTIONS:
+        raise InputError(f"holds more than the limit of {MAX_QUESTIONS:,} questions; split it")
 
 
 def check_unicode(name: str, text: str) -> str:

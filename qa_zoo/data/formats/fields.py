@@ -12,10 +12,18 @@ from qa_zoo.system.limits import check_unicode
 ROW_FIELDS = frozenset(
     {"id", "title", "context", "question", "answer", "answers", "answer_start", "is_impossible"}
 )
-_FIELDS = ROW_FIELDS | {"data", "paragraphs", "qas", "text", "detected_answers", "char_spans"}
+# What MRQA, Label Studio and Haystack add to a row.
+TOOL_FIELDS = frozenset(
+    {"qid", "detected_answers", "text", "start", "start_offset", "question_id"}
+    | {"annotation_id", "annotator", "is_correct_answer", "is_correct_document"}
+    | {"query", "document", "offsets_in_context"}
+)
+_FIELDS = ROW_FIELDS | TOOL_FIELDS | {"data", "paragraphs", "qas", "char_spans"}
 _SPELLINGS = {name.replace("_", ""): name for name in _FIELDS} | {
-    "qid": "id",
     "answertext": "answer",
+    "answerstext": "answers",  # answers.text, as flattening names it
+    "answersanswerstart": "answer_start",
+    "answeranswerstart": "answer_start",
 }
 
 _WHOLE = re.compile(r"([-+]?\d{1,18})(?:[.,]0+)?")  # 27, 27.0 or 27,00

@@ -8,17 +8,22 @@ from qa_zoo.data.examples import Example
 from qa_zoo.data.formats.fields import as_list, as_record
 from qa_zoo.system.files import parse_json
 
+_TASK_KEYS = {"annotations", "completions", "id"}  # beside the `data` of a Label Studio task
+
 
 class Record(NamedTuple):
     """One question as the file has it, with nothing checked yet.
 
     `place` tells a person where to look. `article` numbers the article that holds the question,
-    in a file that nests them.
+    in a file that nests them. Rows of one `group`, question and context are one question with
+    several answers. `note` ends a warning that begins with a count of questions.
     """
 
     place: str
     fields: Mapping[str, Any]
     article: int | None = None
+    group: str = ""
+    note: str = ""
 
 
 def json_records(text: str) -> Iterator[Record]:
@@ -43,7 +48,8 @@ def _items(text: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
         place = f"line {line}, " if len(first_two) > 1 else ""
         if not isinstance(value, list):
             item = as_record(value, f"line {line}")
-            if "data" not in item or "context" in item:
+            is_task = isinstance(item.get("data"), dict) and item.keys() & _TASK_KEYS
+            if "data" not in item or "context" in item or is_task:
                 yield f"line {line}", item
                 continue
             place += "data"

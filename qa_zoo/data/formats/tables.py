@@ -3,11 +3,12 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import NamedTuple
 
-from qa_zoo.data.formats.fields import ROW_FIELDS, field_name, without_decimals
+from qa_zoo.data.formats.fields import ROW_FIELDS, TOOL_FIELDS, field_name, without_decimals
 from qa_zoo.data.formats.squad import Record
+from qa_zoo.data.formats.tools import text_is_context
 from qa_zoo.errors import InputError
 from qa_zoo.system import limits
 
@@ -15,7 +16,7 @@ _DELIMITERS = ",;\t|"
 _REQUIRED = ("context", "question")
 _HEADER_WITHIN = 100  # lines, of which the first may be titles and notes
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # str.splitlines would also split at U+2028
-_PRINTED_ANSWERS = re.compile(r"""\[?\{\s*['"](text|answer_start)['"]\s*:""")
+_READ = ROW_FIELDS | TOOL_FIELDS
 
 
 class _Header(NamedTuple):
@@ -23,6 +24,10 @@ class _Header(NamedTuple):
     columns: list[str]
     delimiter: str
     spaced: bool  # a space follows every delimiter
+
+    @property
+    def context(self) -> str:
+        return "context" if "context" in self.columns else "text"
 
 
 def table_records(text: str) -> list[Record]:
@@ -41,10 +46,11 @@ def table_records(text: str) -> list[Record]:
         rows = list(_rows(text, header, quoted=False))
 
     # A column of whole numbers may have been saved as 1.0, 2.0. Among 1.0, 1.1 the zero matters.
-    ids = [without_decimals(row.get("id", "")) for _, row in rows]
-    if all(re.fullmatch(r"[-+]?\d*", id_) for id_ in ids):
-        for (_, row), id_ in zip(rows, ids, strict=True):
-            row["id"] = id_
+    for name in {"id", "qid"} & set(header.columns):
+        ids = [without_decimals(row[name]) for _, row in rows]
+        if all(re.fullmatch(r"[-+]?\d*", id_) for id_ in ids):
+            for (_, row), id_ in zip(rows, ids, strict=True):
+                row[name] = id_
     return [Record(f"line {line}", row) for line, row in rows]
 
 
@@ -58,10 +64,13 @@ def _find_header(text: str) -> _Header:
     for number, line in enumerate(islice(_lines(text), _HEADER_WITHIN), 1):
         if not any(name in line.lower() for name in _REQUIRED):
             continue
+        if len(line) > limits.MAX_ROW_CHARACTERS:
+            raise InputError(_too_long(number))
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter))
             columns = [field_name(cell) for cell in cells]
-            missing = [name for name in _REQUIRED if name not in columns]
+            named = {*columns, "context"} if text_is_context(columns) else set(columns)
+            missing = [name for name in _REQUIRED if name not in named]
             if not missing:
                 spaced = all(cell.startswith(" ") for cell in cells[1:] if cell)
                 return _Header(number, columns, delimiter, spaced)
@@ -76,42 +85,60 @@ def _find_header(text: str) -> _Header:
 
 def _rows(text: str, header: _Header, quoted: bool) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row that holds something, with the line on which it starts."""
+    line, size, count = header.line + 1, 0, 0
+
+    def measured_lines() -> Iterator[str]:
+        nonlocal size
+        for part in islice(_lines(text), header.line, None):
+            if (size := size + len(part)) > limits.MAX_ROW_CHARACTERS:
+                raise csv.Error(_too_long(line))
+            yield part
+
     reader = csv.reader(
-        islice(_lines(text), header.line, None),
+        measured_lines(),
         delimiter=header.delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=header.spaced,
         strict=True,
     )
-    line = header.line + 1
+    blank = dict.fromkeys((name for name in header.columns if name in _READ), "")
+    unseen = set(header.columns) - _READ - {""}
+    content = ROW_FIELDS | {header.context}
     try:
         for cells in reader:
-            row = _row(cells, header, line)
-            repeats_header = all(row[name].strip().lower() == name for name in _REQUIRED)
-            if any(cell.strip() for cell in row.values()) and not repeats_header:
+            row = blank | _row(cells, header, line, unseen)
+            names = ("question", header.context)
+            repeats_header = all(row[name].strip().lower() == name for name in names)
+            if any(row[name].strip() for name in content & row.keys()) and not repeats_header:
+                limits.check_questions(count := count + 1)
+                unseen.difference_update(row)
                 yield line, row
-            line = header.line + reader.line_num + 1
+            line, size = header.line + reader.line_num + 1, 0
     except csv.Error:
+        if size > limits.MAX_ROW_CHARACTERS:
+            raise
         raise csv.Error(
             f"line {line}: a quoted cell does not end at its closing quote; expected quotes "
             'around the whole cell, and each quote inside it doubled ("")'
         ) from None
 
 
-def _row(cells: list[str], header: _Header, line: int) -> dict[str, str]:
+def _row(cells: list[str], header: _Header, line: int, unseen: set[str]) -> dict[str, str]:
+    """Of an unknown column, only printed spans are kept, and one cell to show that it has any."""
     if any(cell.strip() for cell in cells[len(header.columns) :]):
         raise InputError(
             f"line {line}: {len(cells)} cells under {len(header.columns)} columns; expected "
             f"quotes around any cell that contains {header.delimiter!r}"
         )
-    row = {
-        name: cell if name == "context" else cell.strip()
-        for name, cell in zip_longest(header.columns, cells, fillvalue="")
-        if name in ROW_FIELDS
+    return {
+        name: cell if name in ("context", "text") else cell.strip()
+        for name, cell in zip(header.columns, cells, strict=False)
+        if name in _READ or cell.startswith("[{") or (cell and name in unseen)
     }
-    if _PRINTED_ANSWERS.match(row.get("answers") or row.get("answer", "")):
-        raise InputError(
-            f"line {line}: the answer cell holds a printed object; expected the answer's text "
-            "(save nested answers as JSON Lines or Parquet)"
-        )
-    return row
+
+
+def _too_long(line: int) -> str:
+    return (
+        f"line {line}: the row is longer than the limit of {limits.MAX_ROW_CHARACTERS:,} "
+        "characters, or a quote is never closed"
+    )

@@ -1,5 +1,6 @@
 """Word-piece vectors from the input table of a Hugging Face encoder, read without PyTorch."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,12 @@ from safetensors import SafetensorError, safe_open
 from qa_zoo.errors import InputError
 from qa_zoo.system.files import naming, parse_json, read_text, user_path
 from qa_zoo.text.vocabulary import Vocabulary
+
+# The presets' models, at fixed commits, so that a preset means the same tomorrow.
+PINNED = {
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "cross-encoder/ms-marco-MiniLM-L6-v2": "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+}
 
 _FILES = ("vocab.txt", "tokenizer_config.json", "model.safetensors")
 _TABLE = "word_embeddings.weight"
@@ -52,24 +59,33 @@ def read_json_object(path: Path) -> dict[str, Any]:
 
 
 def encoder_files(source: str, *files: str) -> list[Path]:
-    """These files of `hf:MODEL_ID`, downloaded if need be, or of a folder."""
+    """These files of `hf:MODEL_ID[@REVISION]`, downloaded if need be, or of a folder."""
     name = source.removeprefix("hf:")
     if (folder := user_path(name)).is_dir():
         return [folder / file for file in files]
     try:
-        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
     except ImportError:
         raise InputError("hf: vectors need the hf extra: pip install huggingface-hub") from None
+    model, _, named = name.partition("@")
+    revision = named or PINNED.get(model)
     try:
-        cached = [try_to_load_from_cache(name, file) for file in files]
+        cached = [try_to_load_from_cache(model, file, revision=revision) for file in files]
         if all(isinstance(path, str) for path in cached):  # no waiting for the network to resume
             return [Path(path) for path in cached]
-        return [Path(hf_hub_download(name, file)) for file in files]
-    except (OSError, ValueError, errors.EntryNotFoundError) as error:
+        return [Path(hf_hub_download(model, file, revision=revision)) for file in files]
+    except Exception as error:  # the hub passes on those of whichever HTTP library it uses
         raise InputError(
-            f"hf:{name}: cannot fetch {', '.join(files)} ({type(error).__name__}); "
-            "--word_vectors also takes a local folder that holds them"
+            f"hf:{name}: cannot fetch {', '.join(files)} ({_first_cause(error)}); try again, or "
+            "give --word_vectors a local folder that holds them"
         ) from None
+
+
+def _first_cause(error: BaseException) -> str:
+    """A refused certificate, say, arrives wrapped in an error about the cache."""
+    cause = error.__cause__ or error
+    line = " ".join(str(cause).split())
+    return textwrap.shorten(f"{type(error).__name__}: {line}", 200, placeholder=" ...")
 
 
 def _read_table(path: Path) -> np.ndarray:
