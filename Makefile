@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-all lint lock pretrained results
+.PHONY: install demo test test-slow test-all lint lock pretrained results
 
 install: $(INSTALLED)
 
@@ -14,16 +14,23 @@ $(INSTALLED): requirements.lock pyproject.toml setup.py
 demo: install
 	$(BIN)/qa-zoo demo
 
-test: install
-	$(BIN)/pytest -m "not slow"
+# Tiny models spend their time compiling, on one core, so files run side by side. JOBS=0 is serial.
+JOBS ?= auto
+PYTEST := $(BIN)/pytest --numprocesses=$(JOBS) --maxprocesses=4 --dist=loadfile
 
-test-all: install
-	$(BIN)/pytest
+test: install
+	$(PYTEST) -m "not slow"
+
+test-slow: install
+	$(PYTEST) -m slow
+
+test-all: test test-slow
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # Packs the final weights of a run as the pretrained reader: make pretrained RUN=checkpoints/NAME
 pretrained: install

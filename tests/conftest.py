@@ -1,13 +1,14 @@
+"""Fixtures that many files share. Nothing here starts Keras until a test asks for a run."""
+
 import os
 
+import filelock
 import pytest
-from helpers import tiny_run
+from helpers import read_words, tiny_run, write_encoder, write_unanswerable, write_vectors
 
-import qa_zoo
+import qa_zoo  # which turns ONNX Runtime's telemetry off before any test imports it
 from qa_zoo.cli import main
-from qa_zoo.system import framework
-
-framework.start()
+from qa_zoo.config.registry import STAGES
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -27,49 +28,60 @@ def run(capsys):
     return run
 
 
-@pytest.fixture(scope="session")
-def vectors_file(tmp_path_factory):
-    from helpers import write_vectors
-
-    return write_vectors(tmp_path_factory.mktemp("vectors") / "vectors.txt")
-
-
-@pytest.fixture(scope="session")
-def encoder_folder(tmp_path_factory):
-    from helpers import write_encoder
-
-    return write_encoder(tmp_path_factory.mktemp("encoder"))
+@pytest.fixture(scope="module")
+def no_rnn():
+    """Settings for a model that compiles in no time, for tests of what surrounds a model."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(STAGES["encoder"], "words", read_words)
+        yield {"model": "baseline", "encoder": "words"}
 
 
 @pytest.fixture(scope="session")
-def bidaf_run(tmp_path_factory, vectors_file):
+def once(tmp_path_factory):
+    """`once(name, make)` is a folder that `make(folder)` has filled, one for all xdist workers."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def once(name, make):
+        folder, done = root / name, root / f"{name}.done"
+        with filelock.FileLock(root / f"{name}.lock"):
+            if not done.exists():
+                folder.mkdir(exist_ok=True)
+                make(folder)
+                done.touch()
+        return folder
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def vectors_file(once):
+    return once("vectors", lambda folder: write_vectors(folder / "vectors.txt")) / "vectors.txt"
+
+
+@pytest.fixture(scope="session")
+def encoder_folder(once):
+    return once("encoder", write_encoder)
+
+
+@pytest.fixture(scope="session")
+def bidaf_run(once, vectors_file):
     """Frozen word vectors, and windows shorter than the sample's passages. Don't change it."""
-    run_dir = tmp_path_factory.mktemp("runs") / "bidaf"
-    return qa_zoo.train(
-        tiny_run(
-            run_dir,
-            word_vectors=vectors_file,
-            context_length=40,
-            max_steps=60,
-            eval_every_steps=20,
-        )
-    )
+    settings = {"context_length": 40, "max_steps": 60, "eval_every_steps": 20}
+
+    def train(folder):
+        qa_zoo.train(tiny_run(folder / "bidaf", word_vectors=vectors_file, **settings))
+
+    return once("bidaf_run", train) / "bidaf"
 
 
 @pytest.fixture(scope="session")
-def plus_run(tmp_path_factory, encoder_folder):
+def plus_run(once, encoder_folder):
     """Word pieces and every feature, trained to abstain on questions about other passages."""
-    from helpers import write_unanswerable
 
-    folder = tmp_path_factory.mktemp("runs")
-    return qa_zoo.train(
-        tiny_run(
-            folder / "plus",
-            "bidaf_plus",
-            word_vectors=f"hf:{encoder_folder}",
-            character_filters=4,
-            train_file=write_unanswerable("train", folder),
-            dev_file=write_unanswerable("dev", folder),
-            max_steps=150,
-        )
-    )
+    def train(folder):
+        files = {f"{split}_file": write_unanswerable(split, folder) for split in ("train", "dev")}
+        settings = {"word_vectors": f"hf:{encoder_folder}", "character_filters": 4, **files}
+        qa_zoo.train(tiny_run(folder / "plus", "bidaf_plus", max_steps=150, **settings))
+
+    return once("plus_run", train) / "plus"

@@ -14,7 +14,7 @@ import safetensors.numpy
 import qa_zoo
 from qa_zoo.cli import train as train_command
 from qa_zoo.cli.flags import parse
-from qa_zoo.config.settings import settings_in
+from qa_zoo.config.settings import differences
 from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
 from qa_zoo.storage.tensors import read_arrays
@@ -22,6 +22,7 @@ from qa_zoo.text.tokens import token_spans
 
 ROOT = Path(__file__).parents[1]
 TRAIN, DEV = (ROOT / "qa_zoo" / "sample" / f"{name}.json" for name in ("train", "dev"))
+RELEASED = ROOT / "tests" / "released"  # its onnx/ is a tiny reader that needs no framework
 SHARED_DEV = ROOT.parent / "shared" / "data" / "dev-v1.1.json.gz"
 
 TINY = {
@@ -50,6 +51,17 @@ def tiny_run(run_dir, model="bidaf", **settings):
 
 def tiny_flags(run_dir, **settings):
     return [f"--{name}={value}" for name, value in (TINY | {"run_dir": run_dir} | settings).items()]
+
+
+def read_words(config, inputs):
+    """An encoder stage of word vectors alone. Compiling RNNs is most of a tiny run's time."""
+    from qa_zoo import layers
+    from qa_zoo.models.stages import Reading
+
+    sizes, learned = (config.vocabulary_size, config.embedding_size), config.word_vectors == "none"
+    embedding = layers.WordEmbedding(*sizes, trainable=learned, name="embedding")
+    ids, mask = (inputs["context_ids"], inputs["question_ids"]), layers.TokenMask(name="mask")
+    return Reading(*map(embedding, ids), *map(mask, ids))
 
 
 def start(*arguments, prelude="", **environment):
@@ -126,6 +138,4 @@ def write_unanswerable(split, folder):
 
 def assert_follows_flagfile(config, name, but=frozenset()):
     values, _ = parse(train_command.define, [f"--flagfile={ROOT / 'flags' / name}.flags"])
-    recipe = train_command.to_config(values)
-    for setting in {*settings_in("model"), *settings_in("training"), *settings_in("budget")} - but:
-        assert getattr(recipe, setting) == getattr(config, setting), setting
+    assert not differences(train_command.to_config(values), config, without=but)

@@ -11,6 +11,7 @@ from qa_zoo.data.splits import checksum, hold_out
 from qa_zoo.text.tokens import token_spans
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.batches import Batches
+from qa_zoo.training.rewriting import rewritten
 
 EXAMPLES = read_data(TRAIN).examples
 VOCABULARY = Vocabulary(sample_words())
@@ -42,7 +43,10 @@ def spaced(text):
 LABELS = sorted((spaced(e.question), spaced(e.answers[0].text)) for e in EXAMPLES)
 
 
-@pytest.mark.parametrize("settings", [{}, {"context_length": 12}, {"short_epochs": 1}])
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"context_length": 12}, {"short_epochs": 1}, {"short_steps": 4, "short_length": 10}],
+)
 def test_an_epoch_has_every_question_once_with_its_answer(settings):
     assert sorted((q, answer) for q, _, answer in rows(make(**settings))) == LABELS
 
@@ -51,6 +55,54 @@ def test_short_epochs_come_first():
     batches = make(short_epochs=1, short_length=10)
     longest = [max(len(context.split()) for _, context, _ in rows(batches, n)) for n in (0, 1)]
     assert longest[0] == 10 and longest[1] > 30
+
+
+@pytest.mark.parametrize("short_steps", [1, 4, 10, 13])  # an epoch has ten
+def test_short_steps_come_first_and_may_end_within_an_epoch(short_steps):
+    batches = make(short_steps=short_steps, short_length=10)
+    longest = [(batches[step]["context_ids"] > 0).sum(axis=1).max() for step in range(20)]
+    assert set(longest[:short_steps]) == {10} and min(longest[short_steps:]) > 30
+
+
+def test_the_longer_of_short_steps_and_short_epochs_holds():
+    both = make(short_steps=3, short_epochs=1, short_length=10)
+    assert list(rows(both)) == list(rows(make(short_epochs=1, short_length=10)))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_rewritten_answer_still_lies_at_its_offset(seed):
+    # Changing the case of these letters changes their number, and so every later offset.
+    context = "İzmir's Straße is long. Zoë built the mill. It opened in 1902."
+    odd = Example("odd", "Who built the mill?", context, (Gold("Zoë", context.index("Zoë")),))
+    examples = [*EXAMPLES, *(replace(odd, id=f"odd-{index}") for index in range(50))]
+    for old, new in zip(examples, rewritten(examples, 0.9, seed), strict=True):
+        assert all(new.context[gold.start :].startswith(gold.text) for gold in new.answers)
+        assert (new.id, new.answers[0].text.lower()) == (old.id, old.answers[0].text.lower())
+        assert new.question.strip(" ?")
+
+
+def test_rewriting_changes_its_share_in_every_way_and_follows_the_seed():
+    assert rewritten(EXAMPLES, 0, 0) == EXAMPLES
+    assert rewritten(EXAMPLES, 0.6, 0) == rewritten(EXAMPLES, 0.6, 0) != rewritten(EXAMPLES, 0.6, 1)
+    pairs = zip(EXAMPLES, rewritten(EXAMPLES, 0.6, 0), strict=True)
+    changed = [(old, new) for old, new in pairs if new != old]
+    assert 0.5 <= len(changed) / len(EXAMPLES) <= 0.6
+    assert any(len(new.question.split()) < len(old.question.split()) for old, new in changed)
+    assert any(not new.question.endswith("?") for _, new in changed)
+    assert any(new.context.isupper() for _, new in changed)
+    assert any(new.context.count(".") == 1 and "\n" in new.context for _, new in changed)
+    assert any(f": {new.answers[0].text}" in new.context for _, new in changed)
+
+
+def test_rewriting_leaves_alone_what_has_no_answer_to_keep():
+    others = [replace(EXAMPLES[0], answers=kind) for kind in (None, (), (Gold("sky", None),))]
+    assert rewritten([*others, *EXAMPLES], 0.99, 0)[:3] == others
+
+
+def test_rewritten_rows_point_at_their_answers():
+    plain, found = list(rows(make())), list(rows(make(rewrite=0.9)))
+    assert sorted(answer for *_, answer in found) == sorted(answer for *_, answer in plain)
+    assert len(set(found) - set(plain)) > len(plain) / 2
 
 
 def test_a_batch_depends_on_seed_and_step_alone():

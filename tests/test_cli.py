@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import DEV, ROOT, finish, start, tiny_flags
+from helpers import DEV, RELEASED, ROOT, finish, start, tiny_flags
 
 from qa_zoo import Config, InputError
 from qa_zoo.cli import COMMANDS, main, train
@@ -14,6 +14,7 @@ from qa_zoo.data.reading import read_data
 from qa_zoo.storage.runs import Run
 
 CASES = ROOT / "tests" / "cases"
+QUICK = f"--run_dir={RELEASED / 'onnx'}"  # with windows of 48 tokens
 
 
 def config_from(*arguments):
@@ -82,7 +83,7 @@ def test_a_wrong_setting_is_named(settings):
         ("validate --data_file=~$book.csv", "no such file"),
         (f"compare {'x' * 300}", "too long"),
         (f"validate --data_file={DEV} --output_file={DEV}/out.json", "not a folder"),
-        (f"evaluate --data_file={DEV} --no_answer_threshold=0.3", "unanswerable"),
+        (f"evaluate --data_file={DEV} --run_dir=pretrained --no_answer_threshold=0.3", "unanswer"),
         ("evaluate --data_file=a-beam.json --output_file=a.json --decoder=all", "overwrite"),
         ("evaluate", "--data_file is required"),
         (f"evaluate --data_file={DEV} --run_dir=absent", "absent is not a run folder"),
@@ -126,18 +127,11 @@ def test_evaluate_agrees_with_training_and_with_scoring_its_predictions(bidaf_ru
     assert json.loads(run(*common, f"--predictions={output}")) == scores["joint"]
 
 
-def test_truncate_reads_only_the_first_window(bidaf_run, run, tmp_path):
+def test_truncate_reads_only_the_first_window(run, tmp_path):
     example = read_data(DEV).examples[0]
     path, output = tmp_path / "data.csv", tmp_path / "out.json"
-    path.write_text(f'context,question,answer\n"{"% " * 40}{example.context}",Who?,x')
-    run(
-        "evaluate",
-        f"--run_dir={bidaf_run}",
-        f"--data_file={path}",
-        "--truncate",
-        "--output_file",
-        output,
-    )
+    path.write_text(f'context,question,answer\n"{"% " * 48}{example.context}",Who?,x')
+    run("evaluate", QUICK, f"--data_file={path}", "--truncate", "--output_file", output)
     assert set(json.loads(output.read_text())["question-1"]) <= set("% ")
 
 
@@ -153,19 +147,17 @@ def test_a_model_that_abstains_gets_the_keys_of_squad_2(plus_run, run, tmp_path)
         assert ("" in json.loads((tmp_path / "p.json").read_text()).values()) == abstains
 
 
-def test_predict_counts_offsets_into_the_file(bidaf_run, run, tmp_path):
+def test_predict_counts_offsets_into_the_file(run, tmp_path):
     context = "Zoë 🌊\r\nbuilt the mill\r\nin 1902."
     (tmp_path / "text.txt").write_bytes(context.encode("utf-8-sig"))
-    flags = f"--run_dir={bidaf_run}", "--question=When?", f"--context_file={tmp_path / 'text.txt'}"
+    flags = QUICK, "--question=When?", f"--context_file={tmp_path / 'text.txt'}"
     answers = json.loads(run("predict", *flags, "--top_k=30", "--json"))
     assert len(answers) == 30 and all(context[a["start"] : a["end"]] == a["text"] for a in answers)
     assert run("predict", *flags, "--top_k=30").count("\n") == 30
 
 
-def test_predict_answers_a_file_with_unlabelled_questions(bidaf_run, run):
-    found = run(
-        "predict", f"--run_dir={bidaf_run}", f"--data_file={CASES / 'flat.jsonl'}", "--json"
-    )
+def test_predict_answers_a_file_with_unlabelled_questions(run):
+    found = run("predict", QUICK, f"--data_file={CASES / 'flat.jsonl'}", "--json")
     assert {id_: len(answers) for id_, answers in json.loads(found).items()} == dict.fromkeys(
         "abc", 1
     )
@@ -179,12 +171,12 @@ def test_validate_counts_and_writes_clean_data(run, tmp_path):
     assert json.loads(run("validate", f"--data_file={clean}", "--json"))["repaired"] == 0
 
 
-def test_light_commands_start_no_framework(bidaf_run, tmp_path):
+def test_light_commands_start_no_framework(tmp_path):
     (tmp_path / "p.json").write_text("{}")
     commands = [[name, "--help"] for name in COMMANDS] + [
         ["models"],
         ["stats", f"--data_file={DEV}"],
-        ["compare", str(bidaf_run)],
+        ["compare", str(RELEASED / "run")],
         ["evaluate", f"--data_file={DEV}", f"--predictions={tmp_path / 'p.json'}"],
     ]
     code = (
@@ -196,10 +188,14 @@ def test_light_commands_start_no_framework(bidaf_run, tmp_path):
     assert all(name in done.stdout for name in PRESETS)
 
 
+@pytest.mark.slow
 def test_a_real_process_prints_results_and_progress_and_no_noise(tmp_path, monkeypatch):
-    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
     out, err = finish(start("train", *tiny_flags(tmp_path, model="baseline", max_steps=2)))
     assert out == f"{tmp_path}\n"
     assert all(line.startswith(("Training: ", "step ")) for line in err.splitlines()), err
+
+
+def test_the_scripts_at_the_top_are_the_commands():
     for script in ("train.py", "evaluate.py"):
         assert b"--flag" in subprocess.check_output([sys.executable, ROOT / script, "--help"])

@@ -65,11 +65,12 @@ def test_error_classes(prediction, expected):
 
 
 @pytest.fixture(scope="module")
-def grid(tmp_path_factory):
+def grid(tmp_path_factory, no_rnn):
     """Two seeds of one recipe, stopped once on the way. Returns the folder and the command."""
     folder = tmp_path_factory.mktemp("grid")
     for seed in (0, 1):
-        (folder / f"s{seed}.flags").write_text(f"--model=baseline\n--max_steps=20\n--seed={seed}")
+        settings = no_rnn | {"max_steps": 60, "seed": seed}
+        (folder / f"s{seed}.flags").write_text("\n".join(f"--{k}={v}" for k, v in settings.items()))
     places = [f"--results_dir={folder / 'results'}", f"--runs_dir={folder / 'runs'}"]
     command = ["grid", *GRID_FLAGS, *places, *map(str, sorted(folder.glob("*.flags")))]
     assert main([*command, "--max_minutes=0.0001"]) == 0
@@ -93,8 +94,8 @@ def test_the_grid_skips_what_is_done_and_replaces_no_record(grid, run, capsys):
     folder, command = grid
     before = contents(folder / "results")
     assert "s1" in run(*command, f"--runs_dir={folder / 'unused'}")
-    assert main([*command, "--max_steps=30"]) == 2
-    assert "max_steps was 20 and is now 30" in capsys.readouterr().err
+    assert main([*command, "--max_steps=90"]) == 2
+    assert "max_steps was 60 and is now 90" in capsys.readouterr().err
     assert contents(folder / "results") == before and not (folder / "unused").exists()
 
 

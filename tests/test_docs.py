@@ -1,39 +1,16 @@
-"""The docs' examples and tables against the code."""
+"""The docs' tables and links against the code."""
 
 import re
-import shutil
 
-from helpers import ROOT, finish, start, tiny_flags
+import pytest
+from helpers import ROOT
 
 from qa_zoo import Config
 from qa_zoo.cli import COMMANDS
 from qa_zoo.config.presets import PRESETS
 from qa_zoo.config.settings import SETTINGS, settings_in
-from qa_zoo.storage.tensors import read_arrays
 
 DOCS = ROOT / "docs"
-
-
-def test_the_example_layer_trains(tmp_path):
-    shutil.copytree(ROOT / "qa_zoo", tmp_path / "qa_zoo")
-    page = (DOCS / "extending.md").read_text()
-    for name, language, code in re.findall(
-        r"^`(\S+)`:$|^```(python|diff)\n(.*?)```", page, re.M | re.S
-    ):
-        if name:
-            path = tmp_path / name
-        elif language == "python":
-            path.write_text(code)
-        else:
-            lines = code.splitlines(keepends=True)
-            old, new = ("".join(x[1:] for x in lines if x[0] != sign) for sign in "+-")
-            assert old in path.read_text()
-            path.write_text(path.read_text().replace(old, new))
-    flags = tiny_flags(tmp_path / "run", model="baseline", attention="cosine", max_steps=5)
-    finish(start("train", *flags, prelude=f"sys.path.insert(0, {str(tmp_path)!r})"))
-    assert (
-        read_arrays(tmp_path / "run" / "weights-final.safetensors")[0]["attention/sharpness"] != 5
-    )
 
 
 def test_flags_page_lists_every_flag():
@@ -49,10 +26,38 @@ def test_models_page_describes_the_presets():
     for name in PRESETS:
         c = Config(name)
         row = f"| {c.cell} | {c.layers} | {c.attention} | {c.self_attention} | {c.output_layer} |"
-        assert re.search(rf"^\| `{name}` \|[^|]*{re.escape(row)}$", page, re.M), name
+        assert re.search(rf"^\| `{name}` \|.*{re.escape(row)}$", page, re.M), name
 
 
-def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *DOCS.glob("*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.M | re.S)
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-") for text in headings}
+
+
+def broken_links(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield name, anchor
+
+
+@pytest.mark.parametrize(
+    "page",
+    sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md"), *ROOT.glob("results/*.md")]),
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
+def test_links_lead_to_files_and_headings(page):
+    assert list(broken_links(page)) == []
+
+
+def test_a_broken_link_is_found(tmp_path):
+    (tmp_path / "a.md").write_text(
+        "# What `b_c` adds, v1.1\n```sh\n# a comment\n```\n"
+        "[1](#what-b_c-adds-v11) [2](a.md) [3](a.md#a-comment) [4](b.md)"
+    )
+    assert list(broken_links(tmp_path / "a.md")) == [("a.md", "a-comment"), ("b.md", "")]

@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import pytest
-import tensorflow as tf
 from helpers import DEV, ROOT, assert_same_weights, finish, start, tiny_flags
 
 from qa_zoo.cli import main
@@ -36,6 +35,8 @@ def test_layers_on_jax():
 
 
 def test_a_jax_run_evaluates_and_exports_on_tensorflow(tmp_path, encoder_folder):
+    import tensorflow as tf
+
     run_dir = tmp_path / "run"
     flags = tiny_flags(run_dir, model="bidaf_plus", word_vectors=encoder_folder, average_decay=0.9)
     on_jax("train", *flags, "--max_steps=80", "--eval_every_steps=40", "--precision=mixed_bfloat16")

@@ -1,5 +1,7 @@
 """Each layer against its paper's equations, written out in NumPy for one unpadded example."""
 
+import math
+
 import keras
 import numpy as np
 import pytest
@@ -189,6 +191,51 @@ def test_no_answer_subtracts_one_learned_logit():
         return c[:, 0] - (hidden @ w["score/kernel"] + w["score/bias"])
 
     check(start, equations)
+
+
+def layer_norm(x, w, name):
+    return (x - x.mean()) / np.sqrt(x.var() + 1e-12) * w[f"{name}/gamma"] + w[f"{name}/beta"]
+
+
+@pytest.mark.parametrize("training", [False, True])  # which computes it with fused kernels
+def test_transformer_block(training):
+    block, ids = layers.TransformerBlock(heads=2, width=9), C_MASK.astype(np.int32)
+    _, w = run(block, C, ids)
+
+    def dense(x, name):
+        return x @ w[f"{name}/kernel"] + w[f"{name}/bias"]
+
+    def gelu(x):
+        return x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2
+
+    def equations(xs, _):
+        q, k, v = np.split(dense(xs, "qkv"), 3, axis=1)
+        for x, qi in zip(xs, q, strict=True):
+            heads = [
+                mean(softmax(k[:, head] @ qi[head] / math.sqrt(3)), v[:, head])
+                for head in (slice(0, 3), slice(3, 6))
+            ]
+            x = layer_norm(x + dense(np.concatenate(heads), "mix"), w, "attention_norm")
+            yield layer_norm(x + dense(gelu(dense(x, "widen")), "narrow"), w, "output_norm")
+
+    check(np.asarray(block(C, ids, training=training)), lambda c, q: list(equations(c, q)))
+
+
+def test_pair_embedding_adds_position_side_and_match():
+    ids = np.int32([[2, 7, 8, 3, 8, 9, 9]])  # [CLS], two pieces of a question, [SEP], a context
+    outputs, w = run(layers.PairEmbedding(8, match=True), C[:1], ids, np.int32([[[1, 1], [2, 2]]]))
+    sides, matches = [0, 0, 0, 0, 1, 1, 1], [0, 0, 1, 0, 1, 0, 0]
+    for i, (side, match) in enumerate(zip(sides, matches, strict=True)):
+        x = C[0, i] + w["position"][i] + w["side"][side] + match * w["matched"]
+        np.testing.assert_allclose(outputs[0, i], layer_norm(x, w, "norm"), atol=2e-5)
+
+
+def test_a_token_is_its_first_and_last_piece_less_the_first_of_the_sequence():
+    places = np.int32([[[1, 3], [4, 4]], [[2, 2], [3, 3]]])
+    outputs, _ = run(layers.TokenStates(), C[:2], places)
+    for found, states, tokens in zip(outputs, C, places, strict=False):
+        expected = [np.r_[states[a] - states[0], states[b] - states[0]] for a, b in tokens]
+        np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def characters(*tokens):

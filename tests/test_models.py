@@ -6,9 +6,11 @@ import pytest
 import tensorflow as tf
 
 import qa_zoo
+from qa_zoo import layers
 from qa_zoo.config.presets import PRESETS
-from qa_zoo.config.settings import SETTINGS
-from qa_zoo.models import builder
+from qa_zoo.config.registry import STAGES
+from qa_zoo.text.features import Corpus
+from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.objective import cross_entropy, span_loss
 
 VARIANTS = {name: {"model": name} for name in PRESETS} | {
@@ -16,52 +18,82 @@ VARIANTS = {name: {"model": name} for name in PRESETS} | {
     "bidaf_pointer": {"output_layer": "pointer", "self_attention": "residual", "no_answer": True},
     "basic_stacked": {"model": "baseline", "output_layer": "stacked", "character_filters": 3},
     "learned_stock": {"model": "baseline", "word_vectors": "none", "recurrence": "stock"},
+    "matching_pointer": {"model": "coattention_selfattn_gru", "output_layer": "pointer"},
+    "plus_lstm": {
+        "model": "bidaf_plus",
+        "word_pieces": True,
+        "output_layer": "lstm",
+        "no_answer": True,
+    },
 }
-LENGTHS = {"context": [6, 3, 1], "question": [2, 4, 1]}
+VARIANTS["minilm"] |= {"transformer_layers": 2, "transformer_heads": 2, "transformer_width": 9}
+VARIANTS["minilm"] |= {"transformer_positions": 32, "context_length": 20, "question_length": 9}
+# These have every stage between them. The others recombine those, and are left to `make test-all`.
+EVERY_STAGE = ["plus_lstm", "matching_pointer", "minilm", "basic_stacked", "learned_stock"]
+CASES = [pytest.param(n, marks=() if n in EVERY_STAGE else pytest.mark.slow) for n in VARIANTS]
+
+PAIRS = [
+    ("Who built", "Ann built mills in 19th Rome"),
+    ("Who is Ann?", "Ann builds it"),
+    ("it", "x"),
+]
+LENGTHS = [7, 3, 1]  # of the contexts, in tokens
+ENTRIES = "[CLS] [SEP] who ann built build mill ##s in 19 th ##th rome is ? it x".split()  # noqa: SIM905
 
 
-@pytest.fixture(params=VARIANTS)
-def config(request):
+def tiny_config(name, **settings):
+    sizes = {"hidden_size": 5, "embedding_size": 6, "vocabulary_size": len(Vocabulary(ENTRIES))}
+    return qa_zoo.Config(**VARIANTS[name] | sizes | settings)
+
+
+def tiny_model(config):
+    """No weight is left at a special value, such as zero."""
     keras.utils.set_random_seed(0)
-    return qa_zoo.Config(**VARIANTS[request.param], hidden_size=5, embedding_size=7).replace(
-        vocabulary_size=30
-    )
+    model, random = qa_zoo.build_model(config), np.random.default_rng(1)
+    for variable in model.trainable_variables:
+        variable.assign(variable.numpy() + random.normal(scale=0.2, size=variable.shape))
+    return model
 
 
-def inputs_for(model):
-    random, inputs = np.random.default_rng(0), {}
-    for name, spec in model.input.items():
-        lengths = LENGTHS[name.split("_")[0]]
-        inputs[name] = random.integers(1, 30, (3, max(lengths), *spec.shape[2:]), dtype=np.int32)
-        inputs[name][np.arange(max(lengths)) >= np.c_[lengths]] = 0
-    return inputs
+def inputs_for(config, pairs=PAIRS):
+    vocabulary = Vocabulary(ENTRIES, "folded_pieces" if config.word_pieces else "words")
+    corpus = Corpus([text for pair in pairs for text in pair], config, vocabulary)
+    questions, contexts = ([corpus[pair[side]].forms for pair in pairs] for side in (0, 1))
+    return corpus.inputs(questions, contexts)
 
 
 def gradients(model, config):
     labels = {"start": np.int32([1, 2, 0]), "end": np.int32([4, 2, 0]), "weight": np.ones(3, "f")}
     with tf.GradientTape() as tape:
-        loss = span_loss(model(inputs_for(model), training=True), labels, config)
+        loss = span_loss(model(inputs_for(config), training=True), labels, config)
     found = tape.gradient(loss, model.trainable_variables)
     return loss, [tf.convert_to_tensor(gradient).numpy() for gradient in found]
 
 
-def test_contract(config, tmp_path):
-    model = qa_zoo.build_model(config)
+def test_the_quick_variants_have_every_built_in_stage():
+    for kind, stages in STAGES.items():
+        built_in = {name for name, stage in stages.items() if isinstance(stage, str)}
+        assert {getattr(tiny_config(name), kind) for name in EVERY_STAGE} == built_in
+
+
+@pytest.mark.filterwarnings("ignore:You are using a softmax")  # on a text of one token
+@pytest.mark.parametrize("variant", CASES)
+def test_contract(variant, tmp_path):
+    config = tiny_config(variant)
+    model, inputs = tiny_model(config), inputs_for(config)
     assert type(model).__module__.startswith("keras.")
-    random = np.random.default_rng(1)
-    for variable in model.trainable_variables:  # leave no weight at a special value such as zero
-        variable.assign_add(random.normal(scale=0.2, size=variable.shape))
-    inputs = inputs_for(model)
     outputs = model(inputs)
 
-    for row, length in enumerate(LENGTHS["context"]):
-        alone = model({k: v[row, None, : LENGTHS[k.split("_")[0]][row]] for k, v in inputs.items()})
+    for row, length in enumerate(LENGTHS):
+        alone = model(inputs_for(config, [PAIRS[row]]))
         for name in ("start_logits", "end_logits"):
             np.testing.assert_allclose(outputs[name][row, :length], alone[name][0], atol=2e-5)
             assert np.all(outputs[name][row, length:] == -1e9)
 
+    # A transformer's tokens are read less [CLS], so what it adds last to both cancels.
+    cancelled = f"encoder_{config.transformer_layers - 1}/output_norm/beta"
     for variable, found in zip(model.trainable_variables, gradients(model, config)[1], strict=True):
-        assert np.abs(found).max() > 1e-7, variable.path
+        assert np.abs(found).max() > 1e-7 or variable.path == cancelled, variable.path
     frozen = [variable.path for variable in model.non_trainable_weights]
     assert frozen == ([] if config.word_vectors == "none" else ["embedding/table"])
 
@@ -71,13 +103,42 @@ def test_contract(config, tmp_path):
 
 
 @pytest.mark.parametrize("precision", ["mixed_float16", "mixed_bfloat16"])
-def test_mixed_precision_stays_finite(config, precision):
-    model = qa_zoo.build_model(config.replace(precision=precision))
+@pytest.mark.parametrize("variant", CASES)
+def test_mixed_precision_stays_finite(variant, precision):
+    config = tiny_config(variant, precision=precision)
+    model = tiny_model(config)
     assert model.get_layer("encoder_0").compute_dtype == precision.removeprefix("mixed_")
     assert keras.config.dtype_policy().name == "float32"
     loss, found = gradients(model, config)
     assert loss.dtype == tf.float32 and 0 < loss < 100
     assert all(np.isfinite(gradient).all() for gradient in found)
+
+
+def shares_dropped(preset, sites):
+    """At a rate of 0.25, the share of zeros in what each RNN and each head reads in training."""
+    config = tiny_config(preset, dropout=0.25, dropout_sites=sites)
+    keras.utils.set_random_seed(0)
+    model, read = qa_zoo.build_model(config), {}
+    heads = {"dense": ["output_hidden"], "pointer": ["pointer"], "lstm": ["start", "end"]}
+    for layer in model.layers:
+        if isinstance(layer, layers.BidirectionalRNN) or layer.name in heads[config.output_layer]:
+            parts = keras.tree.flatten(layer.input)
+            parts = parts[:-1] if isinstance(layer, layers.TokenLogits) else parts[:1]
+            read |= {f"{layer.name}_{index}": part for index, part in enumerate(parts)}
+    found = keras.Model(model.input, read)(inputs_for(config, PAIRS[:1] * 200), training=True)
+    return {name: np.mean(np.equal(values, 0)) for name, values in found.items()}
+
+
+@pytest.mark.parametrize("preset", [name for name in PRESETS if PRESETS[name].paper])
+def test_dropout_once_drops_the_stated_share_before_each_rnn_and_each_head(preset):
+    shares = shares_dropped(preset, "once")
+    assert len(shares) >= 2 and shares == pytest.approx(dict.fromkeys(shares, 0.25), abs=0.02)
+
+
+def test_dropout_at_all_sites_compounds_and_at_inputs_spares_the_heads():
+    everywhere, inputs = shares_dropped("bidaf", "all"), shares_dropped("bidaf", "inputs")
+    assert everywhere["modelling_1_0"] == pytest.approx(1 - 0.75**2, abs=0.02)
+    assert (inputs["modelling_1_0"], inputs["start_1"]) == pytest.approx((0.25, 0), abs=0.02)
 
 
 def rnns(**settings):
@@ -106,17 +167,8 @@ def test_only_a_fused_context_gets_past_uniform_attention(settings, layer, rnn, 
     attention = model.get_layer(layer)
     attention.set_weights([np.zeros(weight.shape) for weight in attention.weights])
     rnn_input = keras.Model(model.input, model.get_layer(f"{rnn}_dropout").input)
-    spread = np.ptp(rnn_input(inputs_for(model))[0], axis=0).max()
+    spread = np.ptp(rnn_input(inputs_for(config))[0], axis=0).max()
     assert (spread > 1e-6) == fuse_context
-
-
-def test_every_choice_has_a_stage():
-    for name, stages in [
-        ("attention", builder.ATTENTIONS),
-        ("self_attention", builder.SELF_ATTENTIONS),
-        ("output_layer", builder.OUTPUT_LAYERS),
-    ]:
-        assert set(SETTINGS[name].metadata["choices"]) == set(stages)
 
 
 def test_cross_entropy_takes_hard_soft_and_absent_labels():

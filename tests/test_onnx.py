@@ -2,13 +2,12 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-import keras
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from helpers import AWKWARD_TEXTS, DEV, finish, start
-from test_models import VARIANTS, inputs_for
+from test_models import CASES, inputs_for, tiny_config, tiny_model
 
 import qa_zoo
 from qa_zoo.cli import main
@@ -21,19 +20,17 @@ QUESTIONS = [e.question for e in EXAMPLES] + ["Who ran it?"] * len(AWKWARD_TEXTS
 CONTEXTS = [e.context for e in EXAMPLES] + AWKWARD_TEXTS
 
 
-@pytest.mark.parametrize("name", VARIANTS)
-def test_every_preset_converts_with_onnxs_own_recurrences(name):
-    keras.utils.set_random_seed(0)
-    config = qa_zoo.Config(**VARIANTS[name], hidden_size=5, embedding_size=7, vocabulary_size=30)
-    model, random = qa_zoo.build_model(config), np.random.default_rng(1)
-    for variable in model.trainable_variables:
-        variable.assign_add(random.normal(scale=0.2, size=variable.shape))
-    inputs, table = inputs_for(model), {TABLE: model.get_layer("embedding").table.numpy()}
+@pytest.mark.parametrize("variant", CASES)
+def test_every_preset_converts_with_onnxs_own_operators(variant):
+    config = tiny_config(variant)
+    model, inputs = tiny_model(config), inputs_for(config)
+    table = {TABLE: model.get_layer("embedding").table.numpy()}
     expected = model(inputs)
 
     proto = to_onnx(model, table)
     operators = {node.op_type for node in proto.graph.node}
-    assert config.cell.upper() in operators and not {"Loop", "Scan"} & operators
+    fused = "MultiHeadAttention" if config.encoder == "transformer" else config.cell.upper()
+    assert fused in operators and not {"Loop", "Scan"} & operators
     session = onnxruntime.InferenceSession(proto.SerializeToString())
     for found, name in zip(session.run(list(expected), inputs | table), expected, strict=True):
         np.testing.assert_allclose(found, expected[name], atol=5e-5)
@@ -64,6 +61,7 @@ def test_float32_gives_the_keras_answers(bidaf_run, exported):
     np.testing.assert_allclose(scores, expected_scores, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_int8_answers_alike(plus_run, tmp_path):
     folder = export(plus_run, tmp_path, "--quantize=int8")
     assert b"DynamicQuantizeLSTM" in (folder / "model.onnx").read_bytes()

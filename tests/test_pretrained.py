@@ -1,16 +1,20 @@
-"""The reader that comes with the package."""
+"""The readers that come with the package. "pretrained" always names the released one."""
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
-from helpers import DEV, ROOT, SHARED_DEV, assert_follows_flagfile, finish, start
+from helpers import DEV, ROOT, SHARED_DEV, TRAIN, assert_follows_flagfile, finish, start
 
-from qa_zoo import Config, Reader, train
+from qa_zoo import Config, Reader, metrics, train
+from qa_zoo.data.examples import Gold
+from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
 from qa_zoo.storage.runs import Run
 
 EXAMPLES = read_data(DEV).examples
+ASKED = [e.question for e in EXAMPLES], [e.context for e in EXAMPLES]
 
 
 def test_the_readme_example_answers_without_a_framework():
@@ -19,9 +23,9 @@ def test_the_readme_example_answers_without_a_framework():
         re.search(f'--{name}="(.*?)"', readme)[1] for name in ("question", "context")
     )
     prelude = "sys.modules['tensorflow'] = sys.modules['keras'] = None"
-    command = "predict", f"--question={question}", f"--context={context}", "--json"
-    [answer] = json.loads(finish(start(*command, prelude=prelude))[0])
-    assert f"# {answer['text']}  (score {answer['score']:.3f}, " in readme
+    command = "predict", f"--question={question}", f"--context={context}"
+    [line] = finish(start(*command, prelude=prelude))[0].splitlines()
+    assert f"# {line}".split() in [text.split() for text in readme.splitlines()]
 
 
 def test_one_question_does_not_wait_for_scipy():
@@ -30,35 +34,50 @@ def test_one_question_does_not_wait_for_scipy():
     assert finish(start(*command, prelude=prelude))[0].splitlines()[-1] == "False"
 
 
+@pytest.mark.slow
 def test_its_onnx_file_and_its_keras_weights_are_one_model():
-    asked = [e.question for e in EXAMPLES], [e.context for e in EXAMPLES]
-    fast, keras = (Reader.load(weights=which).answer_batch(*asked) for which in (None, "final"))
+    readers = (Reader.load("pretrained", weights=which) for which in (None, "final"))
+    fast, keras = (reader.answer_batch(*ASKED) for reader in readers)
     for [ours], [theirs] in zip(fast, keras, strict=True):
         assert (ours.text, ours.score) == (theirs.text, pytest.approx(theirs.score, abs=1e-4))
 
 
-def test_it_finds_an_answer_at_the_end_of_20_000_words():
+@pytest.mark.parametrize("name", ["pretrained", pytest.param(None, marks=pytest.mark.slow)])
+def test_it_finds_an_answer_at_the_end_of_20_000_words(name):
     filler = " ".join(dict.fromkeys(e.context for e in EXAMPLES))
     context = f"{filler} " * (20_000 // len(filler.split()) + 1)
     context += "The lighthouse telescope was donated by Marta Quill."
-    [answer] = Reader.load().answer("Who donated the lighthouse telescope?", context)
+    [answer] = Reader.load(name).answer("Who donated the lighthouse telescope?", context)
     assert answer.text == "Marta Quill"
 
 
 def test_it_was_trained_from_its_flagfile():
-    assert_follows_flagfile(Run.open(None).config, "bidaf_plus")
+    assert_follows_flagfile(Run.open("pretrained").config, "bidaf_plus")
 
 
-def test_it_can_be_fine_tuned(tmp_path):
-    config = Config(init_from="pretrained", train_file=DEV, run_dir=tmp_path, max_steps=2)
-    before, after = Run.open(train(config)).progress().curve
-    assert min(before.f1, after.f1) > 60
+@pytest.mark.slow
+def test_fine_tuning_teaches_it_something_new_and_keeps_what_it_knew(tmp_path):
+    """Only training can tell it that the password is a passage's first two words."""
+    files = {}
+    for name, path in (("train_file", TRAIN), ("dev_file", DEV)):
+        usual = read_data(path).examples[::5]
+        asked = [replace(e, id=f"new-{e.id}", question="What is the password?") for e in usual]
+        examples = [replace(e, answers=(Gold(" ".join(e.context.split()[:2]), 0),)) for e in asked]
+        files[name] = tmp_path / f"{name}.json"
+        files[name].write_text(json.dumps(to_squad(examples + usual * (path == TRAIN))))
+    config = Config(init_from="pretrained", run_dir=tmp_path / "run", epochs=6, **files)
+    before, *_, after = Run.open(train(config)).progress().curve
+    assert before.exact_match < 30 and after.exact_match > 70
+    found = Reader.load(config.run_dir, weights="final").answer_batch(*ASKED)
+    predictions = {e.id: answer.text for e, [answer] in zip(EXAMPLES, found, strict=True)}
+    assert metrics.score(EXAMPLES, predictions)["f1"] > 60
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(not SHARED_DEV.exists(), reason="needs SQuAD's dev set in ../shared/data")
 def test_it_scores_what_its_card_says():
-    scores = json.loads(finish(start("evaluate", f"--data_file={SHARED_DEV}", "--json"))[0])
+    command = "evaluate", "--run_dir=pretrained", f"--data_file={SHARED_DEV}", "--json"
+    scores = json.loads(finish(start(*command))[0])
     card = (ROOT / "docs" / "pretrained.md").read_text()
     stated = re.search(r"\| SQuAD 1.1 dev \| 10,570 \| (\S+) \| (\S+) \|", card).groups()
     assert [scores["exact_match"], scores["f1"]] == pytest.approx(

@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+from helpers import RELEASED
 from keras import ops
 
 from qa_zoo.layers import BidirectionalRNN
@@ -55,3 +56,29 @@ def test_tuned_layer_has_the_stock_outputs_and_gradients(cell, lengths, dtype, t
     assert len(found) == 8
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=tolerance * max(np.abs(theirs).max(), 1))
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """Our layer and Keras's both see a GPU. A graph can then be traced, though not run."""
+    if keras.backend.backend() != "tensorflow":
+        pytest.skip("only TensorFlow reaches cuDNN")
+    monkeypatch.setattr("qa_zoo.layers.recurrence_tf.PREFER_STOCK", True)
+    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_on_a_gpu_the_default_layer_uses_cudnn(gpu, cell):
+    import tensorflow as tf
+
+    layer = BidirectionalRNN(2, cell)
+    layer.build((None, None, 3))
+    specs = tf.TensorSpec([None, None, 3]), tf.TensorSpec([None, None], tf.bool)
+    graph = tf.function(layer, autograph=False).get_concrete_function(*specs).graph
+    assert b"CudnnRNN" in graph.as_graph_def().SerializeToString()
+
+
+@pytest.mark.slow
+def test_a_saved_model_made_on_a_gpu_holds_no_cudnn(gpu, run, tmp_path):
+    run("export", f"--run_dir={RELEASED / 'run'}", f"--output_dir={tmp_path}")
+    assert b"CudnnRNN" not in (tmp_path / "saved_model.pb").read_bytes()

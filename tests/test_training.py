@@ -1,4 +1,7 @@
+"""Training a run in this process. Tests of the loop and the folder use a fake step."""
+
 import errno
+import itertools
 import json
 import math
 import os
@@ -15,6 +18,7 @@ from helpers import (
     contents,
     final_weights,
     tiny_run,
+    write_unanswerable,
     write_vectors,
 )
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -24,9 +28,28 @@ from qa_zoo import Config, InputError
 from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
 from qa_zoo.storage.runs import Run
+from qa_zoo.training import session
 from qa_zoo.training.monitor import Monitor
 from qa_zoo.training.objective import clip, make_optimizer, moved_average
-from qa_zoo.training.step_tf import TensorFlowStep
+from qa_zoo.training.step import Step
+
+
+class FakeStep(Step):
+    """Compiles nothing. It moves a weight by its batch, so the batches seen decide the result."""
+
+    def feed(self, batches, first_step):
+        return (batches[step] for step in itertools.count(first_step))
+
+    def __call__(self, batch, loss_scale):
+        self.optimizer.iterations.assign_add(1)
+        weight, rate = self.trainable[-1], self.config.learning_rate
+        weight.assign(weight.numpy() * (1 - rate) + rate * np.sin(batch["start"].sum()))
+        return 1.0, 1.0
+
+
+@pytest.fixture
+def fake_step(monkeypatch):
+    monkeypatch.setattr(session, "make_step", lambda config, steps, _: FakeStep(config, steps))
 
 
 @pytest.fixture
@@ -36,20 +59,25 @@ def few(tmp_path):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "settings"),
     [
         ("bidaf", {"precision": "mixed_bfloat16"}),
         ("baseline", {"precision": "mixed_float16"}),
-        ("coattention_selfattn_gru", {"self_attention": "none"}),
+        ("coattention_selfattn_gru", {}),
         ("coattention_pointer_lstm2", {"layers": 1}),
-        ("bidaf_plus", {"optimizer": "muon"}),
+        ("bidaf_plus", {"optimizer": "muon", "weight_decay": 0}),
     ],
 )
-def test_each_family_overfits_a_few_examples(model, settings, few, tmp_path):
+def test_each_family_overfits_a_few_examples_with_all_its_weights(model, settings, few, tmp_path):
     config = tiny_run(tmp_path / "run", model, train_file=few, dev_file=few, **settings)
     config = config.replace(dropout=0, max_steps=200, hidden_size=16, learning_rate=0.02)
-    assert Run.open(qa_zoo.train(config)).progress().best.exact_match == 100
+    run = Run.open(qa_zoo.train(config))
+    assert run.progress().best.exact_match == 100
+    first, last = FakeStep(run.config, 1).weights(), final_weights(run.path)
+    moved = {name: np.abs(last[name] - array).max() for name, array in first.items()}
+    assert [name for name, distance in moved.items() if not 0.01 < distance < 5] == []
 
 
 def test_a_run_has_logs_and_both_weights_and_no_pickle(bidaf_run):
@@ -113,11 +141,11 @@ def test_a_run_without_its_checkpoint_is_never_trained_over(bidaf_run, tmp_path,
     assert contents(copy) == before
 
 
-def test_a_run_that_never_trained_gives_way(tmp_path, monkeypatch):
+def test_a_run_that_never_trained_gives_way(tmp_path, monkeypatch, no_rnn, fake_step):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(TensorFlowStep, "__call__", lambda *_: 1 / 0)
-        qa_zoo.train(tiny_run(tmp_path, "baseline"))
-    qa_zoo.train(tiny_run(tmp_path, "baseline", batch_size=2, max_minutes=1e-6))
+        patch.setattr(FakeStep, "__call__", lambda *_: 1 / 0)
+        qa_zoo.train(tiny_run(tmp_path, **no_rnn))
+    qa_zoo.train(tiny_run(tmp_path, **no_rnn, batch_size=2, max_minutes=1e-6))
     assert Run.open(tmp_path).config.batch_size == 2
 
 
@@ -132,11 +160,16 @@ def after_step(monkeypatch, number, action):
     monkeypatch.setattr(Monitor, "step", step)
 
 
-def test_a_run_that_is_stopped_in_every_way_ends_like_one_left_alone(tmp_path, monkeypatch):
-    settings = {"average_decay": 0.9, "distractors": 0.3, "context_length": 30, "warmup": 0}
+@pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_run_that_is_stopped_in_every_way_ends_like_one_left_alone(
+    real, tmp_path, monkeypatch, no_rnn, request
+):
+    if not real:
+        request.getfixturevalue("fake_step")
+    settings = no_rnn | {"distractors": 0.3, "context_length": 30, "average_decay": 0.9 * real}
     settings |= {"eval_every_steps": 8, "checkpoint_every_steps": 2, "max_steps": 24}
-    alone = qa_zoo.train(tiny_run(tmp_path / "alone", "baseline", **settings))
-    config = tiny_run(tmp_path / "stopped", "baseline", **settings)
+    alone = qa_zoo.train(tiny_run(tmp_path / "alone", **settings))
+    config = tiny_run(tmp_path / "stopped", **settings)
 
     def reached():
         return Run.open(config.run_dir).progress().step
@@ -164,28 +197,43 @@ def test_a_run_that_is_stopped_in_every_way_ends_like_one_left_alone(tmp_path, m
     assert list(curves[1]) == [8, 16, 24] and curves[1].items() <= curves[0].items()
 
 
-def test_a_loss_that_stays_non_finite_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
-    original = TensorFlowStep.__call__
-
+def test_a_loss_that_stays_non_finite_keeps_the_last_good_checkpoint(
+    tmp_path, monkeypatch, no_rnn, fake_step
+):
     def poisoned(self, batch, loss_scale):
-        result = original(self, batch, loss_scale)
+        self.optimizer.iterations.assign_add(1)
         if int(self.optimizer.iterations) == 6:  # a finite loss, and then ruined weights
             self.trainable[-1].assign(self.trainable[-1] * math.nan)
-        return result
+        return (1.0, 1.0) if int(self.optimizer.iterations) <= 6 else (math.nan, math.nan)
 
-    monkeypatch.setattr(TensorFlowStep, "__call__", poisoned)
+    monkeypatch.setattr(FakeStep, "__call__", poisoned)
     with pytest.raises(InputError, match=r"not finite.*step 4 is kept"):
-        qa_zoo.train(tiny_run(tmp_path, "baseline", checkpoint_every_steps=2))
+        qa_zoo.train(tiny_run(tmp_path, **no_rnn, checkpoint_every_steps=2))
     assert Run.open(tmp_path).progress().step == 4
     assert all(np.isfinite(array).all() for array in final_weights(tmp_path).values())
 
 
-def test_patience_stops_a_run_that_does_not_improve(tmp_path):
-    config = tiny_run(tmp_path, "baseline", learning_rate=0, eval_every_steps=2, patience=2)
+def test_the_float16_loss_scale_halves_at_each_overflow(tmp_path, monkeypatch, no_rnn, fake_step):
+    scales = []
+
+    def overflowing(self, batch, loss_scale):
+        scales.append(loss_scale)
+        return 1.0, math.inf if loss_scale > 2**13 else 1.0
+
+    monkeypatch.setattr(FakeStep, "__call__", overflowing)
+    config = tiny_run(tmp_path, **no_rnn, precision="mixed_float16", dev_file="none")
+    for steps in (3, 4):  # a resumed run goes on with the scale that it had found
+        qa_zoo.train(config.replace(max_steps=steps))
+    assert scales == [2**15, 2**14, 2**13, 2**13]
+
+
+def test_patience_stops_a_run_that_does_not_improve(tmp_path, no_rnn, fake_step):
+    config = tiny_run(tmp_path, **no_rnn, learning_rate=0, eval_every_steps=2, patience=2)
     progress = Run.open(qa_zoo.train(config)).progress()
     assert (progress.step, progress.best.step, progress.finished) == (6, 2, True)
 
 
+@pytest.mark.slow
 def test_fine_tuning_starts_from_the_source_and_improves_on_new_data(bidaf_run, tmp_path):
     rows = [
         f'"{e.context}",Which word is first?,{e.context.split()[0]}'
@@ -200,6 +248,10 @@ def test_fine_tuning_starts_from_the_source_and_improves_on_new_data(bidaf_run, 
     assert run.vocabulary().entries == source.vocabulary().entries
     assert (run.config.hidden_size, run.config.context_length) == (12, 40)
     assert curve[0].step == 0 and curve[0].exact_match < 50 < curve[-1].exact_match
+
+
+def test_fine_tuning_refuses_another_model(bidaf_run, tmp_path):
+    config = Config(init_from=bidaf_run, train_file=TRAIN, run_dir=tmp_path)
     with pytest.raises(InputError, match="hidden_size=9 conflicts"):
         qa_zoo.train(config.replace(hidden_size=9))
     with pytest.raises(InputError, match="model=baseline conflicts"):
@@ -207,10 +259,10 @@ def test_fine_tuning_starts_from_the_source_and_improves_on_new_data(bidaf_run, 
 
 
 def test_fine_tuning_first_scores_the_source_even_as_it_gains_a_no_answer_head(
-    bidaf_run, plus_run, tmp_path, capsys
+    bidaf_run, tmp_path, capsys, fake_step
 ):
-    train_file = Run.open(plus_run).config.train_file
-    config = Config(init_from=bidaf_run, train_file=train_file, dev_file=DEV, run_dir=tmp_path)
+    files = {"train_file": write_unanswerable("train", tmp_path), "dev_file": DEV}
+    config = Config(init_from=bidaf_run, run_dir=tmp_path / "run", **files)
     run = Run.open(qa_zoo.train(config.replace(max_steps=1, learning_rate=0, max_answer_tokens=22)))
     assert run.config.no_answer
     before = Run.open(bidaf_run).progress().best

@@ -1,0 +1,295 @@
+"""What release ab456e5 wrote must open, and what its docs showed must work.
+
+The files in tests/released are that release's own. If a test here fails, mend the package.
+"""
+
+import dataclasses
+import gc
+import importlib
+import inspect
+import json
+import pkgutil
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from helpers import RELEASED, ROOT, contents, final_weights
+
+import qa_zoo
+from qa_zoo import Answer, Config, InputError, Reader
+from qa_zoo.cli import train as train_command
+from qa_zoo.cli.flags import parse
+from qa_zoo.data.reading import read_data, read_predictions
+from qa_zoo.presets import PRESETS
+from qa_zoo.storage.records import Record
+from qa_zoo.storage.runs import Run
+
+ANSWERS, FLAGS, LOGITS, PRINTED, SETTINGS, SHAPES = (
+    json.loads((RELEASED / f"{name}.json").read_text())
+    for name in ("answers", "flags", "logits", "printed", "presets", "weight_shapes")
+)
+EXAMPLES = read_data(RELEASED / "dev.json").examples
+ASKED = [e.question for e in EXAMPLES], [e.context for e in EXAMPLES]
+
+# Each import that the release's docs name, with the arguments that it took then.
+IMPORTS = {
+    "qa_zoo:Answer": "text start end score passage",
+    "qa_zoo:Config": "model",
+    "qa_zoo:Config.replace": "self",
+    "qa_zoo:Reader.load": "run_dir * weights",
+    "qa_zoo:Reader.answer": "self question context top_k * max_answer_tokens no_answer_threshold",
+    "qa_zoo:Reader.answer_batch": (
+        "self questions contexts top_k * max_answer_tokens no_answer_threshold"
+    ),
+    "qa_zoo:build_model": "config",
+    "qa_zoo:load_model": "run_dir * weights",
+    "qa_zoo:train": "config",
+    "qa_zoo.config:Config": "model",
+    "qa_zoo.data.reading:read_data": "path * strict",
+    "qa_zoo.data.vectors:read_vectors": "source",
+    "qa_zoo.metrics:score": "examples predictions no_answer_probabilities",
+    "qa_zoo.layers.base:attend": "scores values mask",
+    "qa_zoo.layers.base:dot_scores": "queries keys",
+    "qa_zoo.models.stages:Reading": "context question context_mask question_mask skip",
+    "qa_zoo.models.stages:rnn": "config name",
+    "qa_zoo.models.builder:build_model": "config",
+    "qa_zoo.models.encoder:encode": "config inputs",
+    "qa_zoo.models.bidaf:attention_flow": "config x",
+    "qa_zoo.models.bidaf:lstm_output": "config x",
+    "qa_zoo.models.coattention:basic_attention": "config x",
+    "qa_zoo.models.coattention:coattention": "config x",
+    "qa_zoo.models.coattention:matching_self_attention": "config x",
+    "qa_zoo.models.coattention:dense_output": "config x",
+    "qa_zoo.models.coattention:pointer_output": "config x",
+    "qa_zoo.layers:BasicAttention": "",
+    "qa_zoo.layers:BidirectionalAttention": "",
+    "qa_zoo.layers:BidirectionalRNN": "units cell implementation",
+    "qa_zoo.layers:Coattention": "",
+    "qa_zoo.layers:Linear": "units activation",
+    "qa_zoo.layers:MatchingSelfAttention": "units",
+    "qa_zoo.layers:PointerNetwork": "units",
+    "qa_zoo.layers:TokenLogits": "",
+    "qa_zoo.layers:WordEmbedding": "vocabulary_size size",
+}
+
+
+def assert_holds(found, stored, place=""):
+    """JSON values agree, where `found` may have gained keys and numbers may be rounded apart."""
+    if isinstance(stored, dict):
+        assert found.keys() >= stored.keys(), place
+        for key in stored:
+            assert_holds(found[key], stored[key], f"{place}/{key}")
+    elif isinstance(stored, list):
+        assert len(found) == len(stored), place
+        for index, pair in enumerate(zip(found, stored, strict=True)):
+            assert_holds(*pair, f"{place}/{index}")
+    else:
+        assert found == (pytest.approx(stored, 1e-3) if type(stored) is float else stored), place
+
+
+def assert_answers_as(name, reader):
+    assert_holds([dataclasses.asdict(a) for [a] in reader.answer_batch(*ASKED)], ANSWERS[name])
+
+
+@pytest.fixture
+def copy(tmp_path, monkeypatch):
+    """The release's files, in a working directory that a test may write to."""
+    monkeypatch.chdir(shutil.copytree(RELEASED, tmp_path / "released"))
+    return tmp_path / "released"
+
+
+@pytest.mark.parametrize("name", ["run", "compact", "onnx"])
+def test_a_folder_gives_its_answers_and_is_left_as_it_was(name, copy):
+    before = contents(copy)
+    assert_answers_as(name, Reader.load(name))
+    assert contents(copy) == before
+
+
+def test_the_pretrained_reader_gives_its_answers():
+    assert_answers_as("pretrained", Reader.load("pretrained"))
+
+
+@pytest.mark.parametrize("name", ["run", "compact", "onnx"])
+def test_a_folder_opens_whole(name):
+    run, stored = Run.open(RELEASED / name), (RELEASED / name / "run.json").read_text()
+    assert_holds(dataclasses.asdict(run.config), json.loads(stored)["config"])
+    progress = json.loads((run.path / "progress.json").read_text())
+    assert_holds(dataclasses.asdict(run.progress()), progress)
+    assert run.vectors()["embedding/table"].shape == (len(run.vocabulary()), 8)
+
+
+def test_a_record_opens_whole_and_scores_again():
+    record, stored = Record.open(RELEASED / "record"), (RELEASED / "record/record.json").read_text()
+    assert_holds(dataclasses.asdict(record) | {"format_version": 1}, json.loads(stored))
+    for decoder in ("argmax", "joint"):
+        predictions = read_predictions(record.path / f"predictions-{decoder}.json.gz")
+        assert qa_zoo.metrics.score(EXAMPLES, predictions)["f1"] == record.metrics[decoder]["f1"]
+
+
+@pytest.mark.parametrize("name", LOGITS)
+def test_a_keras_file_gives_its_logits(name):
+    import keras
+
+    import qa_zoo.layers  # noqa: F401
+
+    inputs, logits = LOGITS[name]
+    model = keras.saving.load_model(RELEASED / f"{name}.keras")
+    outputs = model({key: np.int32(value) for key, value in inputs.items()})
+    assert outputs.keys() == logits.keys()
+    for key in logits:
+        np.testing.assert_allclose(outputs[key], logits[key], atol=1e-4)
+
+
+def test_a_keras_file_loads_whenever_the_garbage_collector_runs(monkeypatch):
+    """While loading, Keras knows objects by their id, which a new one takes once one is freed."""
+    import keras
+
+    from qa_zoo.layers import BidirectionalRNN
+
+    create = BidirectionalRNN.__init__
+
+    def create_and_collect(self, **config):
+        create(self, **config)
+        gc.collect()
+
+    gc.freeze()  # which makes each collection quick
+    monkeypatch.setattr(BidirectionalRNN, "__init__", create_and_collect)
+    try:
+        for _ in range(3):
+            model = keras.saving.load_model(RELEASED / "plus.keras")
+            rnns = [layer.stock for layer in model.layers if isinstance(layer, BidirectionalRNN)]
+            assert len({id(rnn.forward_layer) for rnn in rnns}) == 4
+    finally:
+        gc.unfreeze()
+
+
+def test_a_grid_knows_a_record_for_its_flagfile(copy, run):
+    shutil.copy("run.flags", "record.flags")
+    before = contents(copy)
+    assert "17.9" in run("grid", "record.flags", "--runs_dir=.", "--results_dir=.")
+    assert contents(copy) == before
+
+
+def test_a_run_resumes_with_the_updates_that_the_release_made(copy, run):
+    run("train", "--flagfile=run.flags", "--run_dir=run", "--max_steps=125")
+    assert [point.step for point in Run.open("run").progress().curve] == [40, 80, 120, 125]
+    found, expected = final_weights("run"), safetensors.numpy.load_file("resumed.safetensors")
+    started = final_weights(RELEASED / "run")
+    assert found.keys() == expected.keys()
+    for name, array in expected.items():
+        moved = np.abs(array - started[name]).max()
+        np.testing.assert_allclose(found[name], array, rtol=0, atol=0.02 * moved, err_msg=name)
+
+
+@pytest.mark.parametrize("name", ["run", "record"])
+def test_a_setting_that_the_release_lacked_keeps_its_old_value(name, monkeypatch):
+    then = {"encoder": "rnn", "short_steps": 0, "rewrite": 0.0, "teacher": ""}
+    today = {"encoder": "transformer", "short_steps": 9, "rewrite": 0.5, "teacher": "other"}
+    assert not then.keys() & SETTINGS["bidaf"].keys()
+    settings = {**PRESETS["bidaf"].settings, **today}
+    monkeypatch.setitem(PRESETS, "bidaf", dataclasses.replace(PRESETS["bidaf"], settings=settings))
+    assert Config("bidaf").rewrite == 0.5
+    config = (Run if name == "run" else Record).open(RELEASED / name).config
+    assert {setting: getattr(config, setting) for setting in then} == then
+
+
+@pytest.mark.parametrize("line", PRINTED)
+def test_a_command_prints_what_it_printed(line, copy, run):
+    found, stored = json.loads(run(*line.split())), PRINTED[line]
+    if line.startswith("models"):  # there are more now
+        found = [row for row in found if row.get("model") in SETTINGS]
+    assert_holds(found, stored)
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_every_flag_keeps_its_default_and_its_choices(command):
+    define = importlib.import_module(f"qa_zoo.cli.{command}").define
+    defaults, _ = parse(define, [])
+    for name, (default, choices) in FLAGS[command].items():
+        assert defaults[name].default == default, name
+        for choice in choices:
+            assert parse(define, [f"--{name}={choice}"])[0][name].value == choice
+
+
+def test_every_setting_keeps_its_choices():
+    choices = {
+        "tokenizer": "regexp treebank",
+        "cell": "lstm gru",
+        "attention": "basic bidirectional coattention",
+        "self_attention": "none matching residual",
+        "output_layer": "dense lstm pointer stacked",
+        "long_contexts": "window drop",
+        "dropout_sites": "all inputs",
+        "optimizer": "adam sgd muon",
+        "schedule": "constant cosine",
+        "precision": "auto float32 mixed_float16 mixed_bfloat16",
+        "recurrence": "auto tuned stock",
+        "strategy": "single mirrored multi_worker",
+    }
+    for name, words in choices.items():
+        for word in words.split():
+            values, _ = parse(train_command.define, [f"--{name}={word}"])
+            assert getattr(train_command.to_config(values), name) == word
+
+
+def test_a_flagfile_may_have_comments_after_numbers_choices_and_switches():
+    values, others = parse(train_command.define, [f"--flagfile={RELEASED / 'run.flags'}"])
+    config = train_command.to_config(values)
+    assert (config.model, config.cell, config.hidden_size) == ("bidaf", "gru", 4)
+    assert (config.learning_rate, config.variational_dropout, others) == (0.02, True, [])
+
+
+def test_the_files_that_the_docs_name_are_there():
+    names = ["train.py", "evaluate.py", "flags/bidaf_five_epochs.flags"]
+    names += ["flags/bidaf_plus_short.flags", *(f"flags/{preset}.flags" for preset in SETTINGS)]
+    assert [name for name in names if not (ROOT / name).is_file()] == []
+
+
+@pytest.mark.parametrize("preset", SETTINGS)
+def test_a_preset_keeps_its_settings_and_the_names_and_shapes_of_its_weights(preset):
+    assert_holds(dataclasses.asdict(Config(preset)), SETTINGS[preset])
+    model = qa_zoo.build_model(Config(preset, hidden_size=3, embedding_size=4, vocabulary_size=12))
+    assert {weight.path: list(weight.shape) for weight in model.weights} == SHAPES[preset]
+
+
+@pytest.mark.parametrize("name", IMPORTS)
+def test_an_import_takes_the_arguments_that_it_took(name):
+    signature = inspect.signature(pkgutil.resolve_name(name))
+    in_order, _, by_name = (part.split() for part in IMPORTS[name].partition("*"))
+    assert list(signature.parameters)[: len(in_order)] == in_order
+    signature.bind(*in_order, **dict.fromkeys(by_name))
+
+
+def test_the_names_that_are_not_functions():
+    from qa_zoo.data import limits
+    from qa_zoo.layers.base import Shape, Tensor, serializable  # noqa: F401
+    from qa_zoo.presets import Preset, Published
+
+    assert {"Answer", "Config", "InputError", "Reader"} <= set(qa_zoo.__all__)
+    assert {"build_model", "load_model", "train"} <= set(qa_zoo.__all__)
+    assert issubclass(InputError, ValueError)
+    assert isinstance(PRESETS["bidaf"], Preset)
+    assert PRESETS["bidaf"].published == Published(63.831, 73.673, "test")
+    assert limits.MAX_FILE_BYTES >= 2**30 and limits.MAX_CONTEXT_CHARACTERS >= 2_000_000
+
+
+def test_the_python_examples_of_the_docs():
+    question, context = "Who designed the bridge?", "The bridge was designed by Ines Varga."
+    reader = Reader.load()
+    [answer] = reader.answer(question, context)
+    assert isinstance(answer, Answer) and 0.5 < answer.score <= 1
+    assert (answer.text, answer.start, answer.end) == ("Ines Varga", 27, 37)
+    best, _, _ = reader.answer(question, ["Tides rise and fall.", context], top_k=3)
+    assert (best.text, best.passage) == ("Ines Varga", 1)
+    [[answer]] = reader.answer_batch([question], [context], no_answer_threshold=1)
+    assert answer.text == "Ines Varga"
+    with pytest.raises(InputError):
+        reader.answer(question, None)
+
+    config = qa_zoo.Config("coattention_gru", hidden_size=64, epochs=1)
+    assert config.replace(hidden_size=8) == Config("coattention_gru", hidden_size=8, epochs=1)
+    inputs, logits = LOGITS["run"]  # its best weights are its final ones
+    model = qa_zoo.load_model(RELEASED / "run", weights="final")
+    outputs = model({key: np.int32(value) for key, value in inputs.items()})
+    np.testing.assert_allclose(outputs["start_logits"], logits["start_logits"], atol=1e-4)
