@@ -92,9 +92,11 @@ def _without_running_heads(lines: list[Line], body: float) -> list[Line]:
         for mark in (line.text, *(lag for lag in lags if 0 <= lag <= _FRONT_PAGES)):
             marks[round(line.y), mark].append(line)
     running: set[Line] = set()
+    texts = Counter(line.text for line in lines)
     for (_, mark), found in marks.items():
         if len({line.page for line in found}) >= max(2, pages / 4):
-            running.update(found[1:] if isinstance(mark, str) else found)
+            is_only_here = isinstance(mark, str) and texts[mark] == len(found)
+            running.update(found[1:] if is_only_here else found)
     return [line for line in lines if line not in running]
 
 
@@ -180,9 +182,8 @@ class _Layout:
             return False
         if following.text[0].islower() and len(line.text) > 25 and line.text[-1] != ".":
             return True
-        margin = max(
-            o.right for o in near if o is line or (o.page == line.page and o.left < line.right)
-        )
+        rights = sorted(o.right for o in near if o.page == line.page and o.left <= line.right)
+        margin = rights[-1 - len(rights) // 8] if rights else line.right  # one may stick out
         word = following.text.split()[0]
         is_full = line.right + (len(word) + 2) * 0.6 * line.size > margin
         is_indented = 0.8 < (following.left - line.left) / line.size < 5

@@ -46,6 +46,8 @@ class Joiner:
             return line[:-1] if head + tail in self._words else line + " "
         if f"{head}-{tail}" in self._words:
             return line
+        if "-" in tail or line[: -len(head) - 1].endswith("-"):  # as in "state-of-the-art"
+            return line[:-1] if head + tail.partition("-")[0] in self._words else line
         is_compound = min(len(head), len(tail)) > 2 and {head, tail} <= self._words
         return line if is_compound and head + tail not in self._words else line[:-1]
 

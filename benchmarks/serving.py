@@ -1,0 +1,89 @@
+"""The server's throughput under many clients, against the Reader's own on batches.
+
+    python benchmarks/serving.py [--run_dir=D --data_file=F --clients=16 --questions=N --rounds=R]
+
+It starts `qa-zoo serve` on a free loopback port. Each client sends one question a request and waits
+for its answer. The Reader and the server take turns, so that both meet the same machine.
+"""
+
+import argparse
+import http.client
+import json
+import random
+import re
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from qa_zoo import Reader
+from qa_zoo.data.splits import read_labelled
+from qa_zoo.report.tables import print_table
+
+
+def client(port, waiting):
+    """Each request's example, seconds, and answer; None for an error."""
+    results = []
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
+        for example in waiting:
+            row = {"question": example.question, "context": example.context}
+            began, body = time.perf_counter(), json.dumps({"instances": [row]}).encode()
+            connection.request("POST", "/v1/models/default:predict", body)
+            [output] = json.load(connection.getresponse()).get("predictions", [{}])
+            results.append((example.id, time.perf_counter() - began, output.get("answer")))
+    return results
+
+
+def one_round(reader, server, port, examples, clients):
+    began = time.perf_counter()
+    found = reader.answer_batch([e.question for e in examples], [e.context for e in examples])
+    middle, waiting = time.perf_counter(), iter(examples)
+    with ThreadPoolExecutor(clients) as pool:
+        parts = list(pool.map(client, [port] * clients, [waiting] * clients))
+    own, served = middle - began, time.perf_counter() - middle
+    expected = {e.id: a[0].text if a else "" for e, a in zip(examples, found, strict=True)}
+    results = [result for part in parts for result in part]
+    percentiles = statistics.quantiles([1000 * seconds for _, seconds, _ in results], n=100)
+    status = Path(f"/proc/{server.pid}/status").read_text()
+    return {
+        "Reader (questions/s)": len(examples) / own,
+        "server (questions/s)": len(examples) / served,
+        "ratio": own / served,
+        "p50 (ms)": percentiles[49],
+        "p99 (ms)": percentiles[98],
+        "errors": sum(answer is None for _, _, answer in results),
+        "other answers": sum(answer not in (None, expected[id_]) for id_, _, answer in results),
+        "memory (MB)": int(status.partition("VmRSS:")[2].split()[0]) // 1024,
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--run_dir")
+    parser.add_argument("--data_file", default="squad")
+    parser.add_argument("--clients", type=int, default=16)
+    parser.add_argument("--questions", type=int, default=400, help="in each round")
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    reader, examples = Reader.load(arguments.run_dir), read_labelled(arguments.data_file, False)
+    reader.answer(examples[0].question, examples[0].context)
+    command = [sys.executable, "-m", "qa_zoo", "serve", "--port=0"]
+    command += [f"--run_dir={arguments.run_dir}"] * bool(arguments.run_dir)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            port = int(re.search(r":(\d+)/$", server.stderr.readline())[1])
+            rows = []
+            for number in range(arguments.rounds):
+                sample = random.Random(number).sample(examples, arguments.questions)
+                rows.append(one_round(reader, server, port, sample, arguments.clients))
+        finally:
+            server.terminate()
+    print_table(rows, "markdown")
+    print(f"Median ratio: {statistics.median(row['ratio'] for row in rows):.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,301 @@
+"""The server, through real connections on loopback."""
+
+import asyncio
+import base64
+import copy
+import json
+import re
+import signal
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+from helpers import finish, start
+from live import Browser, call, serving, wait_for
+
+from qa_zoo import Reader
+from qa_zoo.cli import main
+from qa_zoo.documents.index import Index
+from qa_zoo.serving import guards
+from qa_zoo.serving.models import open_models
+from qa_zoo.serving.workers import Workers
+
+WHO = "Who designed the bridge?"
+BRIDGE = "🌉🌉 The bridge was designed by Ines Varga in 1932."
+ROW = {"question": WHO, "context": BRIDGE}
+PREDICT = "/v1/models/default:predict"
+NASTY = '<img src=x onerror="document.title=1"> &amp;'
+
+
+@pytest.fixture(scope="module")
+def models():
+    return open_models(["pretrained", "pretrained"], 1)
+
+
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    (folder / f"{NASTY}.txt").write_text(f"{NASTY}\n===\n\n{BRIDGE} {NASTY}")
+    return Index(folder)
+
+
+@pytest.fixture(scope="module")
+def port(models, index):
+    with serving(models, index) as port:
+        yield port
+
+
+@pytest.fixture
+def gated(models):
+    """A model that reads only while its gate is open, and fails on the question "Crash?"."""
+    asker, gate, entered = copy.copy(models["pretrained"]), threading.Event(), threading.Event()
+    model = asker.model
+
+    def logits(pairs):
+        pairs = list(pairs)
+        entered.set()
+        assert gate.wait(120) and all(question != "Crash?" for question, _ in pairs)
+        return model.logits(pairs)
+
+    asker.model = SimpleNamespace(config=model.config, logits=logits)
+    yield SimpleNamespace(asker=asker, gate=gate, entered=entered)
+    gate.set()
+
+
+def test_predict_gives_the_reader_s_answer_in_rows_and_in_columns(port):
+    [answer] = Reader.load("pretrained").answer(WHO, BRIDGE)
+    expected = {"answer": "Ines Varga", "start": 30, "end": 40, "error": ""}
+    expected |= {
+        name: pytest.approx(getattr(answer, name), 1e-4) for name in ("score", "confidence")
+    }
+    assert call(port, PREDICT, {"instances": [ROW]}) == (200, {"predictions": [expected]})
+    encoded = {"b64": base64.b64encode(BRIDGE.encode()).decode()}
+    body = {"signature_name": "serving_default"}
+    body["inputs"] = {"question": [WHO, WHO], "context": [BRIDGE, encoded]}
+    assert call(port, "/v1/models/pretrained-2/versions/1:predict", body) == (
+        200,
+        {"outputs": {name: [value] * 2 for name, value in expected.items()}},
+    )
+
+
+def test_a_bad_row_fails_alone(port):
+    contexts = [{"b64": "/w=="}, "\ud83c", "x" * 2_000_001, " ", BRIDGE]
+    _, body = call(port, PREDICT, {"inputs": {"question": [WHO] * 5, "context": contexts}})
+    assert body["outputs"]["answer"] == ["", "", "", "", "Ines Varga"]
+    assert body["outputs"]["start"] == [-1, -1, -1, -1, 30]
+    assert [bool(error) for error in body["outputs"]["error"]] == [True] * 3 + [False] * 2
+
+
+def test_model_status(port):
+    ready = {"state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
+    for path in ("/v1/models/default", "/v1/models/pretrained/versions/1"):
+        assert call(port, path) == (200, {"model_version_status": [{"version": "1", **ready}]})
+
+
+def test_ask_answers_from_the_documents_or_from_a_context(port):
+    _, body = call(port, "/v1/ask", {"question": WHO})
+    [answer] = body["answers"]
+    assert (answer["text"], answer["line"], answer["heading"]) == ("Ines Varga", 4, NASTY)
+    _, body = call(
+        port,
+        "/v1/ask",
+        {"question": "Who painted the bridge's toll booth green?"} | {"min_confidence": 1},
+    )
+    assert body["answers"] == [] and len(body["looked_in"]) == 1
+    _, body = call(
+        port, "/v1/ask", ROW | {"top_k": 2, "min_confidence": 0, "model": "pretrained-2"}
+    )
+    first, second = body["answers"]
+    assert BRIDGE[first["start"] : first["end"]] == "Ines Varga" and "Varga" not in second["text"]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "cause"),
+    [
+        (PREDICT, b"{", 400, "not valid JSON"),
+        (PREDICT, b"[]", 400, "one JSON object"),
+        (PREDICT, b"\xff", 400, "not UTF-8"),
+        pytest.param(PREDICT, b"[" * 100_000, 400, "nested", id="deep"),
+        (PREDICT, {"instances": [ROW], "inputs": {}}, 400, "one of"),
+        (PREDICT, {"instances": []}, 400, "no questions"),
+        (PREDICT, {"instances": [ROW, {"question": WHO}]}, 400, "instance 1"),
+        (PREDICT, {"instances": [ROW | {"context": 5}]}, 400, "must be a string"),
+        (PREDICT, {"inputs": {"question": [WHO], "context": []}}, 400, "as many"),
+        (PREDICT, {"instances": [ROW], "signature_name": "logits"}, 400, "serving_default"),
+        (PREDICT, {"instances": [ROW] * 10_001}, 413, "limit is 10,000"),
+        (PREDICT, None, 404, "Servable not found"),
+        ("/v1/models/other:predict", {"instances": [ROW]}, 404, "pretrained, pretrained-2"),
+        ("/v1/models/default/versions/2", None, 404, "version 1"),
+        ("/v1/ask", {}, 400, "question is missing"),
+        ("/v1/ask", ROW | {"top_k": True}, 400, "top_k"),
+        ("/v1/ask", ROW | {"top_k": 101}, 400, "at most 100"),
+        ("/v1/ask", {"question": WHO, "min_confidence": float("nan")}, 400, "from 0 to 1"),
+        ("/v1/ask", {"question": WHO, "paths": ["notes"]}, 400, "no field 'paths'"),
+        ("/v1/ask", None, 405, "Not Allowed"),
+        ("/routes.py", None, 404, "Not Found"),
+        ("/../serving/page.js", None, 404, "Not Found"),
+    ],
+)
+def test_a_bad_request_gets_an_error_that_names_the_cause(port, path, body, status, cause):
+    got, reply = call(port, path, body)
+    assert got == status and list(reply) == ["error"] and cause in reply["error"]
+
+
+def test_a_large_body_is_refused_whether_declared_or_not(port, monkeypatch):
+    monkeypatch.setattr(guards, "MAX_BODY_BYTES", 1000)
+    assert call(port, PREDICT, b"", **{"Content-Length": "1001"})[0] == 413
+    assert call(port, PREDICT, [b" " * 600] * 2)[0] == 413
+    assert call(port, PREDICT, [b" " * 600, json.dumps({"instances": [ROW]}).encode()])[0] == 200
+
+
+def test_a_body_that_never_comes_gives_up_its_place(port, monkeypatch):
+    monkeypatch.setattr(guards, "BODY_SECONDS", 0.05)
+    assert call(port, PREDICT, b"{", **{"Content-Length": "50"})[0] == 408
+
+
+def test_only_this_machine_s_names_are_served(port):
+    for host in ("localhost", f"localhost:{port}", f"[::1]:{port}"):
+        assert call(port, "/setup.json", Host=host)[0] == 200
+    for host in ("example.test", "localhost.example.test", "127.0.0.1.example.test", "[", ""):
+        assert call(port, "/setup.json", Host=host)[0] == 403
+    assert call(port, "/v1/ask", ROW, Origin="https://example.test")[0] == 403
+
+
+def test_a_full_queue_gives_503_and_a_failure_500_and_both_pass(gated, monkeypatch):
+    monkeypatch.setattr(guards, "MAX_WAITING", 1)
+    with serving({"gated": gated.asker}) as port, ThreadPoolExecutor() as pool:
+        first = pool.submit(call, port, "/v1/ask", ROW)
+        assert gated.entered.wait(120)
+        statuses = call(port, "/v1/ask", ROW)[0], call(port, "/v1/models/gated")[0]
+        gated.gate.set()
+        assert statuses == (503, 200) and first.result()[0] == 200
+        assert call(port, "/v1/ask", ROW | {"question": "Crash?"})[0] == 500
+        assert "without documents" in call(port, "/v1/ask", {"question": WHO})[1]["error"]
+        assert call(port, "/v1/ask", ROW)[0] == 200
+
+
+def test_waiting_requests_are_read_together_and_a_bad_one_fails_alone():
+    workers, gate, batches = Workers(1), threading.Event(), []
+
+    def inverses(numbers):
+        batches.append(list(numbers))
+        return [1 / number for number in numbers]
+
+    async def requests():
+        busy = [workers.run(lambda _: [gate.wait(120)], [0], 10**6) for _ in range(2)]
+        waiting = [workers.run(inverses, numbers) for numbers in ([1, 2], [0], [4])]
+        results = asyncio.gather(*busy, *waiting, return_exceptions=True)
+        await asyncio.sleep(0)
+        gate.set()
+        return (await results)[2:]
+
+    first, second, third = asyncio.run(requests())
+    workers.close()
+    assert (first, third) == ([1, 0.5], [0.25]) and isinstance(second, ZeroDivisionError)
+    assert batches[0] == [1, 2, 0, 4]
+
+
+def test_a_port_in_use_is_one_line(port, capsys):
+    assert main(["serve", f"--port={port}"]) == 2
+    assert re.fullmatch(r"error: cannot listen on .* in use\)\n", capsys.readouterr().err)
+
+
+def test_sigterm_finishes_the_request_in_hand():
+    server = start("serve", "--run_dir=pretrained", "--port=0")
+    try:
+        port = int(re.search(r":(\d+)/$", server.stderr.readline())[1])
+        body = json.dumps(ROW).encode()
+        with socket.create_connection(("127.0.0.1", port), 120) as client:
+            head = "POST /v1/ask HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+            client.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode())
+            assert b"100 Continue" in client.recv(100)
+            server.send_signal(signal.SIGTERM)
+            wait_for(lambda: is_closed(port))
+            client.sendall(body)
+            assert b"Ines Varga" in client.makefile("rb").read()
+        assert finish(server) == ("", "")
+    finally:
+        server.kill()
+
+
+def is_closed(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
+@pytest.mark.slow
+def test_predict_has_the_saved_model_s_outputs(plus_run, tmp_path, run):
+    run("export", f"--run_dir={plus_run}", f"--output_dir={tmp_path / '1'}")
+    import tensorflow as tf
+
+    questions = [WHO, "Why do zebras juggle?", WHO, "x" * 100_001]
+    inputs = {"question": questions, "context": [BRIDGE, BRIDGE, "", BRIDGE]}
+    exported = tf.saved_model.load(tmp_path / "1")
+    theirs = exported.signatures["serving_default"](
+        **{k: tf.constant(v) for k, v in inputs.items()}
+    )
+    with serving(open_models([str(plus_run)], 1)) as port:
+        ours = call(port, PREDICT, {"inputs": inputs})[1]["outputs"]
+    assert ours.keys() == theirs.keys()
+    for name, values in theirs.items():
+        expected = [v.decode() if isinstance(v, bytes) else v for v in values.numpy().tolist()]
+        assert ours[name] == pytest.approx(expected, abs=1e-4), name
+
+
+@pytest.mark.slow
+def test_the_page_by_keyboard_in_chromium(models, index, gated, tmp_path):
+    def states(*expected):
+        script = "[...document.querySelectorAll('article')].map(card => card.dataset.state)"
+        wait_for(lambda: browser.value(script) == list(expected))
+
+    def ask(question):
+        browser.value("question.select()")
+        browser.type(question)
+        browser.press("Enter")
+
+    both = {"quick": models["pretrained"], "slow": gated.asker}
+    with closing(Browser(tmp_path / "profile")) as browser:
+        with serving(both, index) as port:
+            browser.resize(1100, 800)
+            browser.send("Page.navigate", url=f"http://127.0.0.1:{port}/")
+            wait_for(lambda: browser.texts("#examples button"))
+            browser.type(WHO)  # the question has the focus
+            browser.press("Enter")
+            states("found", "waiting")
+            gated.gate.set()
+            states("found", "found")
+            assert browser.texts("mark") == browser.texts(".answer") == ["Ines Varga"] * 2
+            assert browser.texts("blockquote")[0] == f"{NASTY}\n\n{BRIDGE} {NASTY}"
+            assert f'{NASTY}.txt, line 4, under "{NASTY}"' in browser.texts("article")[0]
+            assert not browser.texts("img") and browser.value("document.title") == "qa_zoo: ask"
+            lefts = "[...document.querySelectorAll('article')].map(card => card.offsetLeft)"
+            assert len(set(browser.value(lefts))) == 2
+
+            for _ in range(8):  # Ask, four examples, the passage, the answer, an alternative
+                browser.press("Tab")
+            browser.press("Enter")
+            assert (
+                browser.texts("mark")[0] == browser.texts("li span:first-child")[1] != "Ines Varga"
+            )
+
+            browser.resize(360, 740)
+            assert len(set(browser.value(lefts))) == 1
+            assert browser.value("document.documentElement.scrollWidth") <= 360
+            ask("Why do zebras juggle?")
+            states("not-found", "not-found")
+
+            browser.value("document.querySelector('#examples button').focus()")
+            browser.press("Enter")
+            states("found", "found")
+            assert "flood" in browser.texts("mark")[0]
+            ask("Crash?")
+            wait_for(lambda: browser.texts("article .error"))
+            ask(" ")
+            assert browser.texts("#status") == ["Give a question first."]
+        ask(WHO)
+        states("error", "error")
+        assert "did not answer" in browser.texts("article .error")[0]
+        assert "Runtime.exceptionThrown" not in browser.events
