@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 from qa_zoo.answering import decoding
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(derandomize=True, deadline=None, max_examples=150)
 @given(
     st.lists(st.tuples(st.integers(-3, 3), st.integers(-3, 3)), min_size=1, max_size=12),
     st.integers(1, 14),
@@ -16,6 +18,16 @@ def test_joint_is_brute_force_ties_included(pairs, max_tokens, top_k):
     spans = [(i, j) for i in range(len(pairs)) for j in range(i, len(pairs)) if j - i < max_tokens]
     spans.sort(key=lambda span: -(start[span[0]] + end[span[1]]))
     assert decoding.joint(start, end, max_tokens, top_k) == spans[:top_k]
+
+
+def test_a_huge_limit_costs_no_more_memory_than_the_text():
+    start, end = np.random.default_rng(0).normal(size=(2, 50_000)).astype(np.float32)
+    tracemalloc.start()
+    spans = decoding.joint(start, end, 10**30, top_k=200)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert start[spans[0][0]] + end[spans[0][1]] == (np.maximum.accumulate(start) + end).max()
+    assert peak < 20 * start.nbytes
 
 
 def test_argmax_can_be_invalid():

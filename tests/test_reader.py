@@ -1,11 +1,11 @@
 import json
 import pickle
 import shutil
+import tracemalloc
 
-import keras
 import numpy as np
 import pytest
-from helpers import AWKWARD_TEXTS, DEV
+from helpers import AWKWARD_TEXTS, DEV, RELEASED, ROOT
 
 import qa_zoo
 from qa_zoo import Config, InputError, Reader
@@ -14,11 +14,14 @@ from qa_zoo.data.reading import read_data
 from qa_zoo.text.vocabulary import Vocabulary
 
 EXAMPLES = read_data(DEV).examples
+CASES = map(json.loads, (ROOT / "tests/cases/text.jsonl").read_text("utf-8").splitlines())
+# A case with `save_as` is for `qa-zoo ask`, and letter case is for an uncased reader.
+CASES = [case for case in CASES if "save_as" not in case and case["kind"] != "letter-case"]
 
 
 @pytest.fixture(scope="module")
-def reader(bidaf_run):
-    return Reader.load(bidaf_run)
+def reader():
+    return Reader.load("pretrained")
 
 
 def gold_finder(**settings):
@@ -44,6 +47,35 @@ def test_passages_share_the_softmax_and_no_span_crosses_them():
     assert [(a.text, a.passage) for a in answers[:2]] == [("gold", 1), ("gold", 2)]
     assert answers[0].score == pytest.approx((np.exp(5) / (2 * np.exp(5) + 3)) ** 2)
     assert len(answers) == 3 + 3 + 1
+
+
+def test_many_answers_from_many_passages_take_little_more_memory_than_one():
+    def peak(top_k):
+        tracemalloc.start()
+        answers = gold_finder().answer("What?", ["dirt gold " * 10] * 300, top_k)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert len(answers) == top_k
+        return most
+
+    assert peak(200) < 1.5 * peak(1)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["kind"])
+def test_text_as_people_write_it(reader, case):
+    [answer] = reader.answer(case["question"], case["context"])
+    assert answer.text in case["answers"]
+    assert case["context"][answer.start : answer.end] == answer.text
+
+
+def test_a_reader_pickles_as_its_folder_and_arguments(reader, tmp_path, monkeypatch):
+    assert len(pickle.dumps(reader)) < 500 and bytes(ROOT) not in pickle.dumps(reader)
+    monkeypatch.chdir(RELEASED)
+    own = Reader.load("onnx", threads=1)
+    monkeypatch.chdir(tmp_path)
+    asked = EXAMPLES[0].question, EXAMPLES[0].context, 3
+    for one in (reader, own):
+        assert pickle.loads(pickle.dumps(one)).answer(*asked) == one.answer(*asked)
 
 
 def test_only_a_model_trained_for_it_abstains():
@@ -92,15 +124,17 @@ def test_bad_arguments_are_named(reader, arguments, message):
 
 
 @pytest.fixture
-def copy(bidaf_run, tmp_path):
-    return shutil.copytree(bidaf_run, tmp_path / "moved")
+def copy(tmp_path):
+    return shutil.copytree(RELEASED / "compact", tmp_path / "moved")
 
 
-def test_a_moved_run_loads_as_a_plain_model(copy, bidaf_run, tmp_path):
+def test_a_moved_run_loads_as_a_plain_model(copy, tmp_path):
     inputs = {"context_ids": np.int32([[4, 9, 7]]), "question_ids": np.int32([[9]])}
-    qa_zoo.load_model(copy, weights="final").save(tmp_path / "model.keras")
+    qa_zoo.load_model(copy).save(tmp_path / "model.keras")
+    import keras  # once load_model has chosen the back end
+
     found = keras.saving.load_model(tmp_path / "model.keras")(inputs)
-    expected = qa_zoo.load_model(bidaf_run, weights="final")(inputs)
+    expected = qa_zoo.load_model(RELEASED / "compact")(inputs)
     np.testing.assert_array_equal(found["end_logits"], expected["end_logits"])
 
 

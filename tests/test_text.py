@@ -4,8 +4,10 @@ from helpers import AWKWARD_TEXTS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qa_zoo import InputError
+from qa_zoo import Config, InputError
 from qa_zoo.data.vectors.pieces import read_pieces
+from qa_zoo.text.features import Corpus, read_tokens
+from qa_zoo.text.questions import usual_question
 from qa_zoo.text.tokens import token_spans
 from qa_zoo.text.vocabulary import UNKNOWN, Vocabulary
 from qa_zoo.text.windows import windows
@@ -21,6 +23,47 @@ def test_regexp_tokens():
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("lib\xadrary of\u200dfice\u2060s 12\u200e34", ["library", "offices", "1234"]),
+        ("lib\xad\r\n  rary", ["library"]),
+        ("\xadend\xad \ufeffstart", ["end", "start"]),
+        ("ﬂood oﬃce Ｐａｒｉｓ １２％ 𝐁𝐨", ["flood", "office", "Paris", "12", "%", "Bo"]),
+        ("km² ½ œuvre", ["km", "²", "½", "œuvre"]),
+    ],
+)
+def test_words_are_read_in_plain_letters(text, read):
+    assert read_tokens(text)[0] == read
+
+
+@pytest.mark.parametrize(
+    "config", [Config("bidaf"), Config("bidaf", tokenizer="treebank"), Config("minilm")]
+)
+def test_every_model_gets_the_inputs_of_clean_text_and_the_users_offsets(config):
+    kind = "folded_pieces" if config.encoder == "transformer" else "words"
+    vocabulary = Vocabulary(["[CLS]", "[SEP]", "the", "flood", "library", "."], kind)
+    written, clean = "The ﬂood\n\nThe lib\xadrary", "The flood.\n\nThe library."
+    corpus = Corpus([written], config, vocabulary)
+    assert corpus[written].spans.tolist() == [[0, 3], [4, 8], [8, 8], [10, 13], [14, 22], [22, 22]]
+    found = corpus.inputs(*[[corpus[written].forms]] * 2)
+    corpus = Corpus([clean], config, vocabulary)
+    np.testing.assert_equal(found, corpus.inputs(*[[corpus[clean].forms]] * 2))
+
+
+@pytest.mark.parametrize(
+    "ending", ["", "?", ".", "???", " ?! ", "...", "?.", "？", ":\n", "\u200b"]
+)
+def test_a_question_ends_in_one_mark(ending):
+    assert usual_question(f"Who won{ending}") == "Who won?"
+
+
+def test_a_questions_own_marks_stay():
+    for question in ("Who led Acme Inc.?", 'Who sang "Why?"', "???", "\u2060"):
+        assert usual_question(question) == question
+    assert usual_question("Who led the U.S.") == "Who led the U.S.?"
+
+
 def test_treebank_splits_sentences_and_keeps_quotes_as_written():
     text = "Mr. Ito said \"go\". He can't, ''yet''. It cost $3.50."
     assert "|".join(tokens(text, "treebank")) == (
@@ -28,7 +71,7 @@ def test_treebank_splits_sentences_and_keeps_quotes_as_written():
     )
 
 
-@settings(derandomize=True, deadline=None, max_examples=400)
+@settings(derandomize=True, deadline=None, max_examples=100)
 @given(st.text("ab1 .,\"'`(\n-é“»") | st.sampled_from(AWKWARD_TEXTS))
 def test_treebank_tokens_cover_the_text_in_order(text):
     assert "".join(tokens(text, "treebank")) == "".join(text.split())

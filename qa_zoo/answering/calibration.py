@@ -9,7 +9,7 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,10 +36,13 @@ class Outcome(NamedTuple):
 
 
 def confidence(calibration: Calibration, span: Span) -> float:
-    return math.prod(
-        0.5 + 0.5 * math.tanh((part.logit * span.logit + part.share * span.share + part.bias) / 2)
-        for part in (calibration.answerable, calibration.right)
-    )
+    return math.prod(0.5 + 0.5 * math.tanh(x / 2) for x in log_odds(calibration, span))
+
+
+def log_odds(calibration: Calibration, span: Any) -> list[Any]:
+    """Those of both regressions. The exported graph passes a span of tensors."""
+    parts = calibration.answerable, calibration.right
+    return [part.logit * span.logit + part.share * span.share + part.bias for part in parts]
 
 
 def calibrate(

@@ -64,8 +64,6 @@ class Reader:
     ) -> "Reader":
         """Open a run folder, or the pretrained reader. `weights` is "best" or "final", and
         `threads` bounds the cores that ONNX Runtime uses."""
-        if threads is not None:
-            check_options(threads=threads)
         run = Run.open(run_dir)
         reader = cls(open_model(run, weights, threads), read_calibration(run.path))
         # A shipped reader keeps its name, since another machine installs it in another place.

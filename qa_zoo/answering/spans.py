@@ -13,6 +13,7 @@ from qa_zoo.answering.inference import Logits
 from qa_zoo.text.units import BALANCED, find_units
 
 NEARBY = 64  # tokens on each side of a span that count towards its `share`
+_BARE = re.compile(r"""[\s.,;:!?|()\[\]"'-]*""")
 _MOST_MOVED = 4  # units that may be added or dropped to match a bracket or quote
 # Changes to a span's first and last unit, smallest first. Among equals, adding comes first.
 MENDS = sorted(
@@ -46,11 +47,15 @@ def best_spans(
 def ranked_spans(
     passage: str, logits: Logits, max_tokens: int, overlap: bool = True
 ) -> Iterator[Span]:
-    """Every span, best first, found as it is asked for.
+    """Every span, best first, found as it is asked for. Only the best may be bare punctuation."""
+    spans = _spans(passage, logits, max_tokens, overlap)
+    yield from itertools.islice(spans, 1)
+    yield from (span for span in spans if not _BARE.fullmatch(passage, span.start, span.end))
 
-    A unit takes the best logits of its tokens. `max_tokens` counts from the last token of a span's
-    first unit to the first token of its last, so it never cuts a long URL.
-    """
+
+def _spans(passage: str, logits: Logits, max_tokens: int, overlap: bool) -> Iterator[Span]:
+    """A unit takes the best logits of its tokens. `max_tokens` counts from the last token of a
+    span's first unit to the first token of its last, so it never cuts a long URL."""
     if not len(logits.spans):
         return
     units = find_units(passage, logits.spans)

@@ -1,27 +1,34 @@
 import dataclasses
-import json
+import os
+import sys
+import warnings
 from typing import Any
 
 from absl import flags
 
-from qa_zoo.answering.reader import Answer, Reader
+from qa_zoo.answering.reader import LOW_CONFIDENCE, UNCALIBRATED, Answer, Reader
 from qa_zoo.cli import flags as shared
 from qa_zoo.data.splits import read_examples
 from qa_zoo.errors import InputError
-from qa_zoo.system.console import one_line, say
-from qa_zoo.system.files import naming, read_text
-from qa_zoo.system.limits import check_context, check_question
+from qa_zoo.storage.runs import Run
+from qa_zoo.system.console import one_line, print_json, say
+from qa_zoo.system.files import decode, naming, read_text
+from qa_zoo.system.limits import MAX_CONTEXT_CHARACTERS, check_context, check_question
 from qa_zoo.system.writing import write_json
 
 
 def define(values: shared.Flags) -> None:
-    flags.DEFINE_string("question", None, "The question.", values)
+    flags.DEFINE_multi_string("question", None, "A question. Repeat it for several.", values)
     flags.DEFINE_multi_string("context", None, "A passage. Repeat it for several.", values)
     flags.DEFINE_multi_string(
-        "context_file", None, "A passage in a UTF-8 file; repeatable.", values
+        "context_file", None, "A passage in a UTF-8 file, or - for stdin; repeatable.", values
     )
     flags.DEFINE_string("data_file", None, "Answer every question of this file instead.", values)
     flags.DEFINE_integer("top_k", 1, "Answers for each question.", 1, None, values)
+    flags.DEFINE_bool("overlap", True, "--nooverlap gives answers that share no text.", values)
+    flags.DEFINE_float(
+        "min_confidence", 0.0, "Leave out answers whose confidence is below this.", 0, 1, values
+    )
     shared.define_reader(values)
     flags.DEFINE_string(
         "output_file", None, "With --data_file: write the official predictions format here.", values
@@ -32,69 +39,114 @@ def define(values: shared.Flags) -> None:
 
 def run(values: shared.Flags) -> None:
     if values.data_file is None:
-        _one_question(values)
+        _typed_questions(values)
     else:
-        _many_questions(values)
+        _file_of_questions(values)
 
 
-def _one_question(values: shared.Flags) -> None:
-    if values.question is None or bool(values.context) == bool(values.context_file):
+def _typed_questions(values: shared.Flags) -> None:
+    if not values.question or bool(values.context) == bool(values.context_file):
         raise InputError("give --question with one of --context and --context_file, or --data_file")
     if values.output_file:
         raise InputError("--output_file goes with --data_file")
-    shared.check_output(values.html, *values.context_file or [], flag="html")
-    question = check_question(values.question)
-    passages = [check_context(text) for text in values.context or []]
-    for path in values.context_file or []:
-        text = read_text(path)
-        with naming(path):
-            passages.append(check_context(text))
-    [answers] = _ask(values, [question], [passages])
+    if values.html and len(values.question) > 1:
+        raise InputError("--html shows one --question")
+    _check_output(values, "html", *values.context_file or [])
+    questions = [check_question(question) for question in values.question]
+    passages = [_typed(text) for text in values.context or []]
+    passages += [_read(path) for path in values.context_file or []]
+    found = _ask(values, questions, [passages] * len(questions))
     if values.html:
         from qa_zoo.report.answer_page import write_answer_page
 
-        write_answer_page(values.html, values.run_dir, values.weights, question, passages, answers)
+        run_dir, weights = values.run_dir, values.weights
+        write_answer_page(values.html, run_dir, weights, questions[0], passages, found[0])
+    several = len(questions) > 1
     if values.json:
-        print(json.dumps(_plain(answers), ensure_ascii=False, indent=1))
+        by_question = dict(zip(questions, map(_plain, found), strict=True))
+        print_json(by_question if several else by_question[questions[0]])
         return
-    if not answers:
-        say("No answer.")
-    for answer in answers:
-        where = f"passage {answer.passage}, " * (len(passages) > 1)
-        print(
-            f"{one_line(answer.text)}\t"
-            f"(score {answer.score:.3f}, {where}characters {answer.start}-{answer.end})"
-        )
+    least = values.min_confidence
+    nothing = f"No answer with a confidence of {least:g} or more" if least else "No answer"
+    for question, answers in zip(questions, found, strict=True):
+        if several:
+            print(one_line(question) + f"\n  {nothing}." * (not answers))
+        elif not answers:
+            say(f"{nothing}.")
+        doubtful = all(answer.confidence < LOW_CONFIDENCE for answer in answers)
+        for rank, answer in enumerate(answers):
+            where = f"passage {answer.passage}, " * (len(passages) > 1)
+            warning = ": it may be wrong, or the text may not say" * (doubtful and not rank)
+            print(
+                f"{'  ' * several}{one_line(answer.text)}\t(score {answer.score:.3f}, {where}"
+                f"characters {answer.start}-{answer.end}, {_confidence(answer)}{warning})"
+            )
 
 
-def _many_questions(values: shared.Flags) -> None:
-    if values.question is not None or values.context or values.context_file:
+def _typed(text: str) -> str:
+    if os.path.isfile(os.path.expanduser(check_context(text))):  # noqa: PTH111, PTH113 (no errors)
+        say(f"--context is the passage itself. To read the file {text}, use --context_file.")
+    return text
+
+
+def _read(path: str) -> str:
+    if path != "-":
+        text = read_text(path)
+        with naming(path):
+            return check_context(text)
+    with naming("standard input"):
+        most = 4 * (MAX_CONTEXT_CHARACTERS + 1)  # bytes of UTF-8, with a byte-order mark
+        content = sys.stdin.buffer.read(most + 1) if sys.stdin else b""
+        if len(content) > most:
+            raise InputError(f"is over the limit of {MAX_CONTEXT_CHARACTERS:,} characters")
+        return check_context(decode(content))
+
+
+def _file_of_questions(values: shared.Flags) -> None:
+    if values.question or values.context or values.context_file:
         raise InputError("--data_file cannot be used with --question, --context or --context_file")
     if values.html:
         raise InputError("--html goes with --question")
-    shared.check_output(values.output_file, values.data_file)
+    _check_output(values, "output_file", values.data_file)
     examples = read_examples(values.data_file, "dev", strict=False)
     found = _ask(values, [e.question for e in examples], [[e.context] for e in examples])
     by_id = {example.id: answers for example, answers in zip(examples, found, strict=True)}
     if values.output_file:
         write_json(values.output_file, {id_: a[0].text if a else "" for id_, a in by_id.items()})
     if values.json:
-        print(json.dumps({i: _plain(a) for i, a in by_id.items()}, ensure_ascii=False, indent=1))
+        print_json({id_: _plain(answers) for id_, answers in by_id.items()})
     elif not values.output_file:
         for id_, answers in by_id.items():
-            for text, score in [(a.text, f"{a.score:.3f}") for a in answers] or [("", "no answer")]:
-                print(one_line(id_), one_line(text), f"({score})", sep="\t")
+            rows = [(a.text, f"{a.score:.3f}, {_confidence(a)}") for a in answers]
+            for text, figures in rows or [("", "no answer")]:
+                print(one_line(id_), one_line(text), f"({figures})", sep="\t")
+
+
+def _check_output(values: shared.Flags, flag: str, *inputs: str) -> None:
+    if (path := values[flag].value) is not None:
+        shared.check_output(path, *inputs, *Run.open(values.run_dir).folders(), flag=flag)
 
 
 def _ask(values: shared.Flags, questions: list[str], contexts: list[Any]) -> list[list[Answer]]:
     shared.check_threshold(values)
-    return Reader.load(values.run_dir, weights=values.weights).answer_batch(
-        questions,
-        contexts,
-        values.top_k,
-        max_answer_tokens=values.max_answer_tokens,
-        no_answer_threshold=values.no_answer_threshold,
-    )
+    reader = Reader.load(values.run_dir, weights=values.weights, threads=values.threads)
+    if not reader.calibrated:
+        say(UNCALIBRATED)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", UNCALIBRATED)
+        return reader.answer_batch(
+            questions,
+            contexts,
+            values.top_k,
+            max_answer_tokens=values.max_answer_tokens,
+            no_answer_threshold=values.no_answer_threshold,
+            min_confidence=values.min_confidence,
+            overlap=values.overlap,
+        )
+
+
+def _confidence(answer: Answer) -> str:
+    return "low " * (answer.confidence < LOW_CONFIDENCE) + f"confidence {answer.confidence:.2f}"
 
 
 def _plain(answers: list[Answer]) -> list[dict[str, Any]]:

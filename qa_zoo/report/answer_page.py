@@ -8,11 +8,12 @@ import numpy as np
 from qa_zoo.answering import decoding
 from qa_zoo.answering.inference import Logits
 from qa_zoo.answering.loading import open_model
-from qa_zoo.answering.reader import Answer
+from qa_zoo.answering.reader import LOW_CONFIDENCE, Answer
 from qa_zoo.report.pages import write_page
 from qa_zoo.storage.runs import Run
 from qa_zoo.system import framework
-from qa_zoo.text.features import Corpus
+from qa_zoo.text.features import FULL_STOP, Corpus
+from qa_zoo.text.questions import usual_question
 from qa_zoo.text.windows import windows
 
 _FAINTEST = 0.001  # a token less likely than this is plain text, which keeps a long page small
@@ -26,8 +27,8 @@ def write_answer_page(
     passages: Sequence[str],
     answers: Sequence[Answer],
 ) -> None:
-    inference = open_model(Run.open(run_dir), weights)
-    logits = list(inference.logits((question, passage) for passage in passages))
+    run = Run.open(run_dir)
+    logits = list(open_model(run, weights).logits((question, passage) for passage in passages))
     starts, ends = (np.concatenate([getattr(x, side) for x in logits]) for side in ("start", "end"))
     shaded, attention = [[(passage, 0.0, 0.0)] for passage in passages], None
     if len(starts):
@@ -35,14 +36,17 @@ def write_answer_page(
         shaded = [_shaded(text, x, *totals) for text, x in zip(passages, logits, strict=True)]
         index = max(range(len(logits)), key=lambda i: logits[i].start.max(initial=-np.inf))
         index = answers[0].passage if answers else index
-        read, run = logits[index], Run.open(run_dir)
+        read = logits[index]
         token = (
             np.searchsorted(read.spans[:, 0], answers[0].start) if answers else read.start.argmax()
         )
-        if run.weights_file(weights).exists():  # an ONNX export has no Keras weights
-            attention = _attention(run, weights, question, passages[index], int(token))
+        # An ONNX export and an ensemble have no Keras weights, and a transformer no one map.
+        if run.weights_file(weights).exists() and run.config.attention != "none":
+            attention = _attention(
+                run, weights, usual_question(question), passages[index], int(token)
+            )
     values = {"question": question, "answers": answers, "passages": shaded, "attention": attention}
-    write_page(path, "answer.html", **values)
+    write_page(path, "answer.html", low=LOW_CONFIDENCE, **values)
 
 
 def _shaded(
@@ -53,6 +57,8 @@ def _shaded(
     pieces, done = [], 0
     for token in np.flatnonzero(np.maximum(p_start, p_end) >= _FAINTEST).tolist():
         start, end = logits.characters(token, token)
+        if start == end:  # a full stop that reading added
+            continue
         pieces += [(text[done:start], 0.0, 0.0), (text[start:end], p_start[token], p_end[token])]
         done = end
     return [*pieces, (text[done:], 0.0, 0.0)]
@@ -74,7 +80,7 @@ def _attention(
         "question": (question, slice(run.config.question_length)),
     }
     found: dict[str, Any] = {
-        side: [text[a:b] for a, b in corpus[text].spans[part].tolist()]
+        side: [text[a:b] or FULL_STOP for a, b in corpus[text].spans[part].tolist()]
         for side, (text, part) in sides.items()
     }
     context, asked = ([corpus[text].forms[part]] for text, part in sides.values())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qa_zoo.errors import InputError
-from qa_zoo.storage.runs import read_versioned
+from qa_zoo.storage.stored_json import read_versioned
 from qa_zoo.system.writing import write_bytes
 
 CALIBRATION_FILE = "calibration.json"

@@ -61,7 +61,9 @@ def read_tokens(text: str, tokenizer: str = "regexp") -> tuple[list[str], np.nda
     if len(stops := line_breaks(signs(text), spans).stops):
         spans = np.insert(spans, stops + 1, spans[stops, 1:], axis=0)
     tokens = [text[a:b] or FULL_STOP for a, b in spans.tolist()]
-    return [token if token.isascii() else plain(token) for token in tokens], spans
+    if not text.isascii():
+        tokens = [token if token.isascii() else plain(token) for token in tokens]
+    return tokens, spans
 
 
 class Corpus:

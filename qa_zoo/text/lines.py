@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_CLOSERS = r"""["')\]*_]*"""
+_CLOSERS = r"""["')\]*_]*(?:\[[\w ]{1,20}\])*"""  # and a footnote's mark
 # Each is matched against a whole line's `signs`, from its first token to its last.
 KINDS = {
     "key": r"""[*"]*[A-Za-z][\w/&'()#.-]*(?: [\w/&'()#-]+){0,4}[*"]*(?:(?: ?:\**| =)\s|\t).*""",
-    "item": r"(?:(?:[-*+]|#+|\(?(?:\d\d?|[a-z])\)|\d\d?\.)\s|\*[A-Za-z]|\||[-=*_]{3}).*",
+    "bullet": r"(?:(?:[-*+]|#+)\s|\*[A-Za-z]|\||[-=*_]{3}).*",
+    "numbered": r"\(?(?:\d\d?|[a-z])[.)]\s.*",
+    "number_one": r"\(?[1a][.)]\s.*",
     "heading": r"#+\s.*|[-=*_]{3,}|\|.*\|",
     "capital": r"""["'(\[*]*[A-Z].*""",
     "small": r"[^A-Za-z0-9]*[a-z].*",
@@ -20,6 +22,7 @@ KINDS = {
     "finished": rf".*[.?!]{_CLOSERS}",
 }
 _KINDS = {name: re.compile(pattern, re.DOTALL) for name, pattern in KINDS.items()}
+BLOCK_MAXIMA = ("width", "small", "number_one")
 _NARROWEST, _WIDEST = 25, 160  # columns between which text is wrapped
 
 Columns = dict[str, Any]  # a value for each line, in NumPy arrays or in tensors
@@ -35,17 +38,19 @@ class Breaks(NamedTuple):
 def judge(line: Columns, following: Columns, block: Columns) -> tuple[Any, Any]:
     """Whether the break after each line ends a sentence, and whether it ends an answer too.
 
-    A block is the lines between blank ones: `width` is its longest, `small` says that any starts
-    with a small letter, and `finished` that its last ends a sentence. The exported graph calls this
-    too, so it uses operators alone.
+    A block is the lines between blank ones. It has their `BLOCK_MAXIMA`, and is `finished` if its
+    last line is. The exported graph calls this too, so it uses operators alone.
     """
+    item, next_item = (x["bullet"] | x["numbered"] & block["number_one"] for x in (line, following))
     needed = line["width"] + 1 + following["first_word"]  # a wrap leaves no room for that word
     room = (4 * needed <= 3 * block["width"]) | (needed <= _NARROWEST)
-    room |= (line["key"] | line["item"]) & (needed <= 2 * _NARROWEST)
+    room |= (line["key"] | item) & (needed <= 2 * _NARROWEST)
     unwrapped = following["capital"] & (room | (line["width"] > _WIDEST))
     listed = ~block["finished"] & (~block["small"] | (block["width"] <= _NARROWEST))
+    listed &= ~item & (line["width"] <= _WIDEST)
     wall = line["blank_after"] | line["heading"] | (line["key"] & following["key"])
-    new_entry = following["item"] | (following["key"] & following["capital"])
+    new_entry = next_item & (item | room | ~following["small"])  # a wrap may fall before a dash
+    new_entry |= following["key"] & following["capital"]
     return wall | unwrapped | listed | new_entry, wall
 
 
@@ -69,7 +74,7 @@ def line_breaks(signs: str, spans: np.ndarray) -> Breaks:
 
     block_ends = np.flatnonzero(line["blank_after"])
     block_starts = np.append(0, block_ends[:-1] + 1)
-    blocks = {name: np.maximum.reduceat(line[name], block_starts) for name in ("width", "small")}
+    blocks = {name: np.maximum.reduceat(line[name], block_starts) for name in BLOCK_MAXIMA}
     blocks["finished"] = line["finished"][block_ends]
     ends, walls = judge(
         line,

@@ -4,9 +4,10 @@ These functions work a character at a time, so the exported graph can hold them 
 """
 
 import functools
+import itertools
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -91,10 +92,10 @@ def has_tokens(text: str) -> bool:
 def token_spans(text: str, tokenizer: str = "regexp") -> np.ndarray:
     """Each token's start and exclusive end in `text`, shape (tokens, 2)."""
     if tokenizer == "treebank":
-        spans = _treebank_spans(text)
+        spans: Iterable[tuple[int, int]] = _treebank_spans(text)
     else:
-        spans = [found.span() for found in _TOKEN.finditer(text.translate(_CLASSES))]
-    return np.array(spans, dtype=np.int32).reshape(-1, 2)
+        spans = map(re.Match.span, _TOKEN.finditer(text.translate(_CLASSES)))
+    return np.fromiter(itertools.chain.from_iterable(spans), np.int32).reshape(-1, 2)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Units: runs of tokens that an answer holds whole or not at all, such as `-12.5` or a URL."""
 
+import functools
 import re
 from dataclasses import dataclass
 
@@ -18,16 +19,14 @@ _WORD_LINKS = (
     r"-[ \t]*\n[ \t]*[a-z]",  # hyphenated at the end of a line
 )
 
-# Rules over `signs`. Group 1 is what must come before, and group 2 is the unit. Python skips a rule
+# Rules over `signs`. Group 1 is what must come before, and group 2 touches each token
+# of the unit. Python skips a rule
 # unless the text has one of the strings before it.
 WHOLE = (
-    (("",), r"()(\b(?:[A-Za-z]+[\d_]|\d+[A-Za-z_]|_)\w*)"),  # 19th, H2O, name_with_underscores
-    (("",), r"()(\d+(?:(?:[.,:]|[eE][-+]|-\d\d-)\d+)+)"),  # 4,000.5, 5:30, 1e-5, 2021-03-04
+    (("",), r"()((?:[A-Za-z][\d_]|\d[A-Za-z_]|_\w)\w*)"),  # 19th, H2O, name_with_underscores
+    (("",), r"()(\d(?:(?:[.,:]|[eE][-+]|-\d\d-)\d+)+)"),  # 4,000.5, 5:30, 1e-5, 2021-03-04
     (("",), rf"()(\w(?:(?:{'|'.join(_WORD_LINKS)})\w*)+)"),
-    (
-        ("-", "+", " .", "(.", "=.", "<.", ">.", "\n.", "\t."),
-        r"""(^|[\s(\[=:~<>"_|])([-+]\$?\.?\d|\.\w|--[a-z][\w-]*)""",  # -12, .05, .env, --a-flag
-    ),
+    (("",), r"""(^|[\s(\[=:~<>"_|])([-+]\$?\.?\d|\.\w|--[a-z][\w-]*)"""),  # -12, .05, --a-flag
     (("@",), r"(^|[^\w.%+-])([\w.%+-]+@[\w.-]*\w)"),
     (
         ("/", "www."),
@@ -67,6 +66,12 @@ class Units:
 
 def find_units(text: str, spans: np.ndarray) -> Units:
     """`spans` has at least one token. The full stops that reading adds belong to no unit."""
+    return _find_units(text, spans.astype(np.int32).tobytes())
+
+
+@functools.lru_cache(maxsize=4)  # a passage's questions mostly come one after another
+def _find_units(text: str, span_bytes: bytes) -> Units:
+    spans = np.frombuffer(span_bytes, np.int32).reshape(-1, 2)
     written = np.flatnonzero(spans[:, 1] > spans[:, 0])
     spans, shown = spans[written], signs(text)
     inside = np.zeros(len(text) + 1, bool)

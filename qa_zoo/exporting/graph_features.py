@@ -1,0 +1,132 @@
+"""The graph's twin of `text.vocabulary`, `text.features` and `text.packing`."""
+
+import tensorflow as tf
+
+from qa_zoo.config import Config
+from qa_zoo.exporting import graph_ops as ops
+from qa_zoo.exporting.graph_text import GraphTokens
+from qa_zoo.layers.base import Tensor
+from qa_zoo.text import packing
+from qa_zoo.text.features import MAX_CHARACTERS, token_features
+from qa_zoo.text.tokens import fold_character
+from qa_zoo.text.vocabulary import (
+    CONTINUATION,
+    MAX_PIECE_CHARACTERS,
+    MAX_PIECES,
+    PADDING,
+    RESERVED_ROWS,
+    UNKNOWN,
+    Vocabulary,
+)
+
+Features = dict[str, Tensor]
+
+
+class GraphFeatures(tf.Module):
+    """One model's inputs: `look_up` gives each token's features, and `inputs` makes a batch."""
+
+    def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self._kind = vocabulary.kind
+        self._packed = config.encoder == "transformer"
+        self._with_characters = not self._packed and "characters" in token_features(config)
+        self._room = config.transformer_positions - 3
+        self._first, self._separator = map(vocabulary.word_id, (packing.FIRST, packing.SEPARATOR))
+        self._lower, self._folded = ops.changes(str.lower), ops.changes(fold_character)
+        self._alone = ops.character_table(packing.stands_alone) if self._packed else None
+        rows = tf.range(RESERVED_ROWS, len(vocabulary), dtype=tf.int32)
+        # A table needs an entry; no token is a space.
+        self._rows = ops.hash_table(
+            [*vocabulary.entries, " "], tf.concat([rows, [PADDING]], 0), PADDING
+        )
+
+    def look_up(self, tokens: GraphTokens) -> Features:
+        """Row 0 is padding, and row i + 1 is token i's. Each spelling is looked up once."""
+        words, word_of = tf.unique(self._joined(tokens) if self._packed else tokens.words)
+        features = {"ids": self._ids(words)}
+        if self._with_characters:
+            features["characters"] = ops.decode(words).to_tensor(shape=(None, MAX_CHARACTERS))
+        index = tf.pad(word_of + 1, [[1, 0]])
+        return {
+            name: tf.gather(tf.pad(values, [[1, 0], [0, 0]][: values.shape.rank]), index)
+            for name, values in features.items()
+        }
+
+    def inputs(self, question: Features, context: Features, *real: Tensor) -> Features:
+        """From each side's features (rows, tokens, ...), and its mask of the real tokens."""
+        if self._packed:
+            return self._pack(question["ids"], context["ids"], tf.concat(real, axis=1))
+        sides = {"question": question, "context": context}
+        return {f"{side}_{name}": x for side in sides for name, x in sides[side].items()}
+
+    def _joined(self, tokens: GraphTokens) -> Tensor:
+        """See `packing.joined_words`."""
+        codes, index = ops.decode(tokens.words), tf.range(tf.size(tokens.words))
+        starts_free, ends_free = (
+            tf.gather(self._alone, tf.gather(codes.values, places)) == 0
+            for places in (codes.row_starts(), codes.row_limits() - 1)
+        )
+        before = tf.maximum(index - 1, 0)
+        continues = starts_free & tf.gather(ends_free, before)
+        continues &= tokens.starts == tf.gather(tokens.ends, before)
+        continues &= index != tf.gather(tokens.firsts, tokens.text_of)
+        first = tf.gather(ops.where(~continues), ops.count_up(~continues) - 1)
+        return tf.strings.unsorted_segment_join(tokens.words, first, tf.size(index))
+
+    def _pack(self, question: Tensor, context: Tensor, real: Tensor) -> Features:
+        """See `Packer.pack`. Padding has no pieces, so it takes no place in the sequence."""
+        rows, asked = tf.shape(question)[0], tf.shape(question)[1]
+        pieces = tf.concat([question, context], axis=1)  # (rows, words, MAX_WORD_PIECES)
+        counts = tf.math.count_nonzero(pieces, axis=2, dtype=tf.int32)
+        caps = tf.range(packing.MAX_WORD_PIECES) + 1
+        fits = tf.reduce_sum(tf.minimum(counts[:, :, None], caps), axis=1) <= self._room
+        counts = tf.minimum(counts, tf.math.count_nonzero(fits, axis=1, dtype=tf.int32)[:, None])
+        last = tf.cumsum(counts, axis=1) + tf.cast(tf.range(tf.shape(real)[1]) >= asked, tf.int32)
+        places = tf.stack([last - tf.maximum(counts - 1, 0), last], axis=2)
+        places = tf.where(real[:, :, None], places, 0)
+
+        kept = tf.reshape(tf.where(caps <= counts[:, :, None], pieces, PADDING), (rows, -1))
+        first, separator = (tf.fill((rows, 1), id_) for id_ in (self._first, self._separator))
+        cut = asked * packing.MAX_WORD_PIECES
+        ids = tf.concat([first, kept[:, :cut], separator, kept[:, cut:], separator], axis=1)
+        return {
+            "piece_ids": tf.ragged.boolean_mask(ids, ids != PADDING).to_tensor(),
+            "context_places": places[:, asked:],
+            "question_places": places[:, :asked],
+        }
+
+    def _ids(self, words: Tensor) -> Tensor:
+        if self._kind == "words":
+            ids = tf.fill(tf.shape(words), UNKNOWN)
+            forms = ops.translate(words, self._folded), ops.translate(words, self._lower), words
+            for form in forms:  # the last found wins
+                found = self._rows.lookup(form)
+                ids = tf.where(found != PADDING, found, ids)
+            return ids
+        spelled = ops.translate(words, self._folded) if self._kind == "folded_pieces" else words
+        pieces = self._piece_ids(spelled, packing.MAX_WORD_PIECES if self._packed else MAX_PIECES)
+        return tf.where((words == "")[:, None], PADDING, pieces)
+
+    def _piece_ids(self, words: Tensor, most: int) -> Tensor:
+        """For every word at once: try each length of next piece, and take the longest."""
+        sizes = tf.range(1, MAX_PIECE_CHARACTERS + 1)
+        words = tf.strings.substr(words, 0, most * MAX_PIECE_CHARACTERS, unit="UTF8_CHAR")
+        lengths = tf.strings.length(words, unit="UTF8_CHAR")
+
+        def next_piece(state: tuple[Tensor, Tensor], prefix: Tensor) -> tuple[Tensor, Tensor]:
+            taken, _ = state
+            tried = tf.cast(tf.where(sizes <= (lengths - taken)[:, None]), tf.int32)
+            word, size = tried[:, 0], tried[:, 1] + 1
+            found = tf.strings.substr(
+                tf.gather(words, word), tf.gather(taken, word), size, unit="UTF8_CHAR"
+            )
+            rows = self._rows.lookup(prefix + found)
+            rows = tf.scatter_nd(tried, rows, (tf.size(words), MAX_PIECE_CHARACTERS))
+            longest = tf.reduce_max(tf.where(rows != PADDING, sizes, 0), axis=1)
+            piece = tf.reduce_sum(tf.where(sizes == longest[:, None], rows, 0), axis=1)
+            return tf.where(longest > 0, taken + longest, lengths), piece
+
+        prefixes = tf.constant(["", *[CONTINUATION] * (most - 1)])
+        pieces = tf.transpose(tf.scan(next_piece, prefixes, (tf.zeros_like(lengths),) * 2)[1])
+        pieces = tf.ensure_shape(pieces, (None, most))
+        return tf.where((pieces == PADDING) & (tf.range(most) == 0), UNKNOWN, pieces)

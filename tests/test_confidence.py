@@ -1,0 +1,106 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import DEV, RELEASED
+
+from qa_zoo import InputError, Reader
+from qa_zoo.answering import calibration
+from qa_zoo.answering.loading import open_model
+from qa_zoo.answering.spans import Span
+from qa_zoo.data.reading import read_data
+from qa_zoo.storage.calibration import (
+    CALIBRATION_FILE,
+    Calibration,
+    Logistic,
+    read_calibration,
+    write_calibration,
+)
+from qa_zoo.storage.runs import Run
+
+EXAMPLES = read_data(DEV).examples
+QUESTION, TEXT = "When was the trust founded?", "The Harbour Trust was founded in 1902 by a pilot."
+
+
+@pytest.fixture(scope="module")
+def reader():
+    return Reader.load("pretrained")
+
+
+def test_confidence_tells_a_text_without_the_answer(reader):
+    [found], [guessed] = (reader.answer(QUESTION, text) for text in (TEXT, "Bananas are yellow."))
+    assert found.confidence > 0.8 and guessed.confidence < 0.05 < guessed.score
+    kept = reader.answer_batch([QUESTION] * 2, [TEXT, "Bananas are yellow."], min_confidence=0.5)
+    assert [[answer.text for answer in answers] for answers in kept] == [["1902"], []]
+
+
+def test_confidence_does_not_shrink_with_length_as_score_does(reader):
+    [alone], [among] = (reader.answer(QUESTION, [TEXT] * copies) for copies in (1, 20))
+    assert among.confidence == pytest.approx(alone.confidence, abs=1e-3) and among.score < 0.01
+    filler = "\n\n".join(dict.fromkeys(example.context for example in EXAMPLES))
+    [long] = reader.answer(QUESTION, "\n\n".join([TEXT, filler] * 3))
+    assert long.text == "1902" and long.confidence > 0.8 > 0.5 > long.score
+
+
+def test_the_fit_recovers_the_chances_behind_its_data():
+    truth, random = (
+        Calibration(Logistic(0.5, -0.5, -3), Logistic(0.1, 1, 0.5)),
+        np.random.default_rng(0),
+    )
+    spans = [Span(0, 1, random.normal(5, 6), -random.exponential()) for _ in range(4000)]
+    drawn = random.logistic(size=(4000, 2)) < [calibration.log_odds(truth, span) for span in spans]
+    found = [calibration.Outcome(s, a, a and b) for s, (a, b) in zip(spans, drawn, strict=True)]
+    fitted = calibration.fit(found)
+    gaps = [calibration.confidence(fitted, s) - calibration.confidence(truth, s) for s in spans]
+    assert np.abs(gaps).mean() < 0.015
+    assert calibration.fit([one._replace(right=False) for one in found]) is None
+
+
+def test_half_of_the_sample_lacks_its_answer(monkeypatch):
+    sample = calibration.balanced_sample(EXAMPLES, 30)
+    assert len(sample) == 60
+    for own, other in zip(sample[::2], sample[1::2], strict=True):
+        assert (other.question, other.answers) == (own.question, ())
+        assert own.answers[0].text not in other.context
+    given = [replace(example, question="Why?", answers=()) for example in EXAMPLES]
+    assert {e.question for e in calibration.balanced_sample(EXAMPLES + given, 9)[1::2]} == {"Why?"}
+    monkeypatch.setattr(calibration, "_MOST_CHARACTERS", 2000)
+    assert 0 < sum(len(e.context) for e in calibration.balanced_sample(EXAMPLES, 30)) <= 4000
+
+
+def test_a_run_is_calibrated_only_on_enough_data(tmp_path):
+    model = open_model(Run.open(RELEASED / "onnx"))
+    examples = read_data(RELEASED / "train.json").examples + EXAMPLES
+    fitted = calibration.calibrate(model, examples)
+    write_calibration(tmp_path, fitted)
+    assert fitted and read_calibration(tmp_path) == fitted
+    one_context = [replace(example, context=TEXT) for example in EXAMPLES]
+    for few in (examples[:10], one_context, []):
+        assert calibration.calibrate(model, few) is None
+    write_calibration(tmp_path, None)
+    assert read_calibration(tmp_path) is None
+
+
+def test_a_run_without_a_calibration_falls_back_on_score_and_says_so():
+    reader = Reader.load(RELEASED / "onnx")
+    [answer] = reader.answer(QUESTION, TEXT)
+    assert not reader.calibrated and answer.confidence == answer.score
+    with pytest.warns(UserWarning, match="no calibration"):
+        assert reader.answer(QUESTION, TEXT, min_confidence=1) == []
+
+
+@pytest.mark.parametrize("least", [-0.1, 50, float("nan"), "0.5", None])
+def test_a_bad_minimum_is_named(reader, least):
+    with pytest.raises(InputError, match="min_confidence must be from 0 to 1"):
+        reader.answer(QUESTION, TEXT, min_confidence=least)
+
+
+@pytest.mark.parametrize("part", [5, {}, {"logit": "1", "share": 1, "bias": float("nan")}])
+def test_a_damaged_calibration_is_named(tmp_path, part):
+    folder = shutil.copytree(RELEASED / "onnx", tmp_path / "run")
+    values = {"format_version": 1, "answerable": part, "right": part}
+    (folder / CALIBRATION_FILE).write_text(json.dumps(values))
+    with pytest.raises(InputError, match=f"{CALIBRATION_FILE}: is damaged"):
+        Reader.load(folder)
