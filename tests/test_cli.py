@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import DEV, RELEASED, ROOT, finish, start, tiny_flags
+from helpers import DEV, RELEASED, ROOT, contents, finish, start, tiny_flags
 
 from qa_zoo import Config, InputError
 from qa_zoo.cli import COMMANDS, main, train
@@ -84,7 +84,6 @@ def test_a_wrong_setting_is_named(settings):
         (f"compare {'x' * 300}", "too long"),
         (f"validate --data_file={DEV} --output_file={DEV}/out.json", "not a folder"),
         (f"evaluate --data_file={DEV} --run_dir=pretrained --no_answer_threshold=0.3", "unanswer"),
-        ("evaluate --data_file=a-beam.json --output_file=a.json --decoder=all", "overwrite"),
         ("evaluate", "--data_file is required"),
         (f"evaluate --data_file={DEV} --run_dir=absent", "absent is not a run folder"),
         (f"evaluate --data_file={DEV} --predictions=p --decoder=beam", "--decoder needs a model"),
@@ -111,6 +110,14 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(
     out, err = capsys.readouterr()
     assert not out and err.count("\n") == 1 and named in err
     assert not list(tmp_path.iterdir())
+
+
+def test_no_decoders_predictions_overwrite_the_data(tmp_path, capsys):
+    (data := tmp_path / "a-beam.json").write_bytes(DEV.read_bytes())
+    files = f"--data_file={data}", f"--output_file={tmp_path / 'a.json'}"
+    assert main(["evaluate", QUICK, *files, "--decoder=all"]) == 2
+    assert "overwrite" in capsys.readouterr().err
+    assert contents(tmp_path) == {data: DEV.read_bytes()}
 
 
 def test_evaluate_agrees_with_training_and_with_scoring_its_predictions(bidaf_run, run, tmp_path):

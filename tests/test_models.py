@@ -9,9 +9,10 @@ import qa_zoo
 from qa_zoo import layers
 from qa_zoo.config.presets import PRESETS
 from qa_zoo.config.registry import STAGES
+from qa_zoo.layers.loss import cross_entropy
 from qa_zoo.text.features import Corpus
 from qa_zoo.text.vocabulary import Vocabulary
-from qa_zoo.training.objective import cross_entropy, span_loss
+from qa_zoo.training.objective import span_loss
 
 VARIANTS = {name: {"model": name} for name in PRESETS} | {
     "bidaf_plus": {"model": "bidaf_plus", "word_pieces": True},

@@ -13,6 +13,7 @@ import qa_zoo
 from qa_zoo.cli import main
 from qa_zoo.data.reading import read_data
 from qa_zoo.exporting.onnx_graph import to_onnx
+from qa_zoo.exporting.onnx_writer import Writer
 from qa_zoo.storage.runs import TABLE, Run
 
 EXAMPLES = read_data(DEV).examples
@@ -24,15 +25,16 @@ CONTEXTS = [e.context for e in EXAMPLES] + AWKWARD_TEXTS
 def test_every_preset_converts_with_onnxs_own_operators(variant):
     config = tiny_config(variant)
     model, inputs = tiny_model(config), inputs_for(config)
-    table = {TABLE: model.get_layer("embedding").table.numpy()}
+    writer = Writer({TABLE: model.get_layer("embedding").table.numpy()}, int8=False)
     expected = model(inputs)
 
-    proto = to_onnx(model, table)
+    proto = to_onnx(model, writer)
     operators = {node.op_type for node in proto.graph.node}
     fused = "MultiHeadAttention" if config.encoder == "transformer" else config.cell.upper()
     assert fused in operators and not {"Loop", "Scan"} & operators
     session = onnxruntime.InferenceSession(proto.SerializeToString())
-    for found, name in zip(session.run(list(expected), inputs | table), expected, strict=True):
+    outputs = session.run(list(expected), inputs | writer.table | writer.stored)
+    for found, name in zip(outputs, expected, strict=True):
         np.testing.assert_allclose(found, expected[name], atol=5e-5)
 
 

@@ -10,6 +10,7 @@ import inspect
 import json
 import pkgutil
 import shutil
+import weakref
 
 import numpy as np
 import pytest
@@ -142,26 +143,31 @@ def test_a_keras_file_gives_its_logits(name):
 
 
 def test_a_keras_file_loads_whenever_the_garbage_collector_runs(monkeypatch):
-    """While loading, Keras knows objects by their id, which a new one takes once one is freed."""
+    """While loading, Keras knows objects by id. Here a freed object's is always the next given."""
     import keras
+    from keras.src.saving import serialization_lib
 
-    from qa_zoo.layers import BidirectionalRNN
+    import qa_zoo.layers  # noqa: F401
 
-    create = BidirectionalRNN.__init__
+    holders = weakref.WeakValueDictionary()
 
-    def create_and_collect(self, **config):
-        create(self, **config)
-        gc.collect()
+    def lowest_free_id(item):
+        if isinstance(item, keras.Layer):
+            gc.collect()
+            known = [number for number, holder in holders.items() if holder is item]
+            number = known[0] if known else min(set(range(len(holders) + 1)) - set(holders))
+            holders[number] = item
+            return number
+        return id(item)
 
+    monkeypatch.setattr(serialization_lib, "id", lowest_free_id, raising=False)
     gc.freeze()  # which makes each collection quick
-    monkeypatch.setattr(BidirectionalRNN, "__init__", create_and_collect)
     try:
-        for _ in range(3):
-            model = keras.saving.load_model(RELEASED / "plus.keras")
-            rnns = [layer.stock for layer in model.layers if isinstance(layer, BidirectionalRNN)]
-            assert len({id(rnn.forward_layer) for rnn in rnns}) == 4
+        model = keras.saving.load_model(RELEASED / "plus.keras")
     finally:
         gc.unfreeze()
+    rnns = [layer.stock for layer in model.layers if hasattr(layer, "stock")]
+    assert len({id(rnn.forward_layer) for rnn in rnns}) == 4
 
 
 def test_a_grid_knows_a_record_for_its_flagfile(copy, run):
