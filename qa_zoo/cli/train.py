@@ -1,30 +1,23 @@
 from absl import flags
 
 from qa_zoo.cli.flags import Flags
-from qa_zoo.config.settings import SETTINGS, Config
-from qa_zoo.training.session import train
-
-_DEFINE = {
-    bool: flags.DEFINE_bool,
-    int: flags.DEFINE_integer,
-    float: flags.DEFINE_float,
-    str: flags.DEFINE_string,
-    tuple[str, ...]: flags.DEFINE_multi_string,
-}
+from qa_zoo.config.flagfiles import define_settings, train_settings
+from qa_zoo.config.settings import Config
 
 
 def define(values: Flags) -> None:
-    """One flag a setting. None has a default of its own: that is the preset's."""
-    for name, field in SETTINGS.items():
-        if field.metadata["group"] != "derived":
-            choices = field.metadata["choices"]
-            description = f"<{'|'.join(choices)}>: " * bool(choices) + field.metadata["description"]
-            _DEFINE[field.type](name, None, description, flag_values=values)  # type: ignore
+    define_settings(values)
+    description = "Cross-validate by context in this many parts, then train on all the data."
+    flags.DEFINE_integer("folds", None, description, 2, None, values)
 
 
 def to_config(values: Flags) -> Config:
-    return Config(**{name: getattr(values, name) for name in values if values[name].present})
+    return Config(**train_settings(values))
 
 
 def run(values: Flags) -> None:
-    print(train(to_config(values)))
+    from qa_zoo.training.folds import train_with_folds
+    from qa_zoo.training.session import train
+
+    config = to_config(values)
+    print(train_with_folds(config, values.folds) if values.folds else train(config))

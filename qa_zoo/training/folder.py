@@ -7,11 +7,11 @@ from pathlib import Path
 import filelock
 import numpy as np
 
-from qa_zoo.config.settings import SETTINGS, Config, settings_in
+from qa_zoo.config.settings import Config, differences, settings_in
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import CHECKPOINT_FILE, PROGRESS_FILE, RUN_FILE, TABLE, Run
 from qa_zoo.storage.tensors import Arrays
-from qa_zoo.system.writing import UNFINISHED, check_writable
+from qa_zoo.system.writing import UNFINISHED, check_writable, is_empty
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.batches import Batches
 
@@ -23,7 +23,7 @@ def check(run: Run) -> None:
     if not (run.path / RUN_FILE).exists():
         if run.path.exists() and not run.path.is_dir():
             raise InputError(f"{run.path} is a file; --run_dir must be a folder")
-        if any(p.name != _LOCK_FILE and not p.match(UNFINISHED) for p in run.path.glob("*")):
+        if not is_empty(run.path, _LOCK_FILE):
             raise InputError(f"{run.path} is not empty and not a run; choose another --run_dir")
         return
     stored = Run.open(run.path)
@@ -45,13 +45,10 @@ def _has_trained(run: Run) -> bool:
 
 def _changed_settings(old: Config, new: Config) -> list[str]:
     """The budget is left to `check_budget`, which knows how many steps an epoch has."""
-    free = {*settings_in("session"), *settings_in("derived"), *settings_in("budget")}
+    free = settings_in("budget")
     if "none" not in (old.word_vectors, new.word_vectors):
-        free |= {"word_vectors", "embedding_size"}  # the tables themselves are compared
-    pairs = {
-        name: (getattr(old, name), getattr(new, name)) for name in SETTINGS if name not in free
-    }
-    return [f"{name} was {a} and is now {b}" for name, (a, b) in pairs.items() if a != b]
+        free += ["word_vectors", "embedding_size"]  # the tables themselves are compared
+    return differences(old, new, free)
 
 
 def check_budget(run: Run, batches: Batches) -> None:
@@ -79,6 +76,7 @@ def check_available(path: Path) -> None:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keep other processes out. The system frees the lock of a process that is killed."""
+    _check_links(path)
     lock = filelock.FileLock(path / _LOCK_FILE, blocking=False)
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -93,11 +91,19 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
+def _check_links(path: Path) -> None:
+    """The lock and the logs are written in place. Every other file is replaced, link and all."""
+    for entry in (path / _LOCK_FILE, path / "logs", *path.glob("logs/*")):
+        if entry.is_symlink():
+            raise InputError(f"{entry} is a link, which could lead out of the run; remove it")
+
+
 def prepare(run: Run, vocabulary: Vocabulary, first_weights: Arrays) -> None:
     """Check the locked folder, and write a new run's fixed files."""
     check(run)
     for leftover in run.path.glob(UNFINISHED):
-        leftover.unlink()
+        if not leftover.is_dir():  # which would be an export's
+            leftover.unlink()
     table = None if run.config.word_vectors == "none" else first_weights[TABLE]
     if not _has_trained(run):
         run.write_settings()

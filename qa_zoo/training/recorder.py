@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qa_zoo.answering.calibration import calibrate
 from qa_zoo.answering.engine_keras import keras_engine
 from qa_zoo.answering.evaluation import evaluate
 from qa_zoo.answering.inference import Inference
@@ -12,12 +13,14 @@ from qa_zoo.data.examples import Example
 from qa_zoo.metrics import article_totals
 from qa_zoo.models.builder import build_model
 from qa_zoo.models.weights import assign, by_name
+from qa_zoo.storage.calibration import write_calibration
 from qa_zoo.storage.runs import CHECKPOINT_FILE, DevScore, Progress, Run
-from qa_zoo.storage.tensors import write_arrays
+from qa_zoo.storage.tensors import Arrays, read_arrays, write_arrays
 from qa_zoo.system.writing import write_json
 from qa_zoo.text.features import Batch
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.step import Step
+from qa_zoo.training.verdict import chooses_best, start_predictions_file
 
 
 class Recorder:
@@ -52,11 +55,22 @@ class Recorder:
         score = DevScore(progress.step, progress.seconds, loss, *scores, articles)
         progress.add(score)
         progress.loss_sum, progress.loss_steps = 0.0, 0
-        if progress.best is score:
+        if not progress.step:
+            write_json(start_predictions_file(self._run), result.predictions)
+        elif not chooses_best(self._run, self._dev):
+            for stale in (self._run.weights_file("best"), self._run.predictions_file("best")):
+                stale.unlink(missing_ok=True)  # of a run that the first release began
+        elif progress.best is score:
             write_arrays(self._run.weights_file("best"), self._step.weights())
             write_json(self._run.predictions_file("best"), result.predictions)
         write_json(self._run.predictions_file("final"), result.predictions)
         return score
+
+    def calibrate(self) -> None:
+        """Fit the confidence of the weights that a Reader takes by default."""
+        best = self._run.weights_file("best")
+        model = self._current(read_arrays(best)[0] if best.exists() else None)
+        write_calibration(self._run.path, calibrate(model, self._dev))
 
     def is_sound(self, batch: Batch) -> bool:
         """Whether the weights still give finite logits. A loss only vouches for the last ones."""
@@ -71,11 +85,13 @@ class Recorder:
         self._run.write_progress(progress)
         self._saved_at = time.monotonic()
 
-    def _current(self) -> Inference:
+    def _current(self, weights: Arrays | None = None) -> Inference:
+        """The model with these weights, or else with those of the last step."""
         if self._inference is None:  # built at first use, to keep it out of the start-up time
             self._model = build_model(self._run.config.replace(precision="float32"))
             assign(by_name(self._model.non_trainable_weights), self._run.vectors(), self._run.path)
             engine = keras_engine(self._model)
             self._inference = Inference(self._run.config, self._vocabulary, engine)
-        assign(by_name(self._model.trainable_weights), self._step.weights(), self._run.path)
+        weights = weights or self._step.weights()
+        assign(by_name(self._model.trainable_weights), weights, self._run.path)
         return self._inference

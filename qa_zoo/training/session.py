@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qa_zoo.config.settings import SETTINGS, Config, settings_in
+from qa_zoo.config.settings import Config, recipe, settings_in
 from qa_zoo.errors import InputError
+from qa_zoo.storage.calibration import write_calibration
 from qa_zoo.storage.runs import CHECKPOINT_FILE, Progress, Run
 from qa_zoo.storage.tensors import Arrays, read_arrays
 from qa_zoo.system import framework
@@ -21,19 +22,38 @@ from qa_zoo.training import folder
 from qa_zoo.training.batches import Batches
 from qa_zoo.training.plan import Plan, make_plan
 from qa_zoo.training.stopping import stop_requests
+from qa_zoo.training.verdict import fine_tuning_lines
 
 if TYPE_CHECKING:
     from qa_zoo.training.step import Step
 
 
 def train(config: Config) -> Path:
-    deadline = time.monotonic() + (config.max_minutes * 60 or math.inf)
+    deadline = deadline_of(config)
     plan = make_plan(config)
+    is_chief = carry_out(plan, deadline)
+    if is_chief and config.init_from and plan.dev and plan.run.progress().finished:
+        for line in fine_tuning_lines(plan.run, plan.dev):
+            say(line)
+    return plan.run.path
+
+
+def deadline_of(config: Config) -> float:
+    return time.monotonic() + (config.max_minutes * 60 or math.inf)
+
+
+def carry_out(plan: Plan, deadline: float) -> bool:
+    """Train until the run is finished or stopped. Returns whether this process is the chief."""
     run, config = plan.run, plan.run.config
     cluster = clusters.join(config.strategy)
     few_shapes = framework.start() == "jax"
     batches = Batches(
-        plan.train, config, plan.vocabulary, replicas=cluster.replicas, few_shapes=few_shapes
+        plan.train,
+        config,
+        plan.vocabulary,
+        replicas=cluster.replicas,
+        few_shapes=few_shapes,
+        soft_targets=plan.soft_targets,
     )
     if batches.left_out:
         say(f"Left out of training: {batches.left_out_summary()}.")
@@ -43,7 +63,7 @@ def train(config: Config) -> Path:
             folder.prepare(run, plan.vocabulary, plan.first_weights)
             folder.check_budget(run, batches)
         _run(plan, batches, cluster, deadline, stack)
-    return run.path
+    return cluster.is_chief
 
 
 def _run(
@@ -84,6 +104,7 @@ def _run(
     recorder = monitor = None
     if cluster.is_chief:
         run.write_settings()  # paths and the budget may have changed
+        write_calibration(run.path, None)  # it was for the weights that are about to change
         say(
             f"{f'Resuming at step {progress.step:,}' if state else 'Training'}: {config.model}, "
             f"{progress.parameters:,} trainable weights, {batches.questions:,} questions, "
@@ -102,23 +123,14 @@ def _run(
 def _say_outcome(config: Config, progress: Progress, total_steps: int) -> None:
     if not progress.finished:
         say(f"Stopped at step {progress.step:,} of {total_steps:,}. Repeat the command to resume.")
-        return
-    if progress.step < total_steps:
+    elif progress.step < total_steps:
         say(f"Stopped early: no better dev F1 in the last {config.patience} scores.")
-    if config.init_from and (best := progress.best):
-        scores = {
-            "Before fine-tuning": progress.curve[0],
-            "After, final weights": progress.curve[-1],
-        }
-        scores[f"After, best weights (step {best.step:,}, the default)"] = best
-        for name, score in scores.items():
-            say(f"{name}: dev EM {score.exact_match:.2f}, F1 {score.f1:.2f}")
 
 
 def _fingerprint(config: Config, run: Run) -> int:
     """A number for all that workers must agree on. Their paths may differ."""
-    names = sorted(SETTINGS.keys() - {*settings_in("session"), "word_vectors"})
-    return zlib.crc32(repr([run.data, *(getattr(config, name) for name in names)]).encode())
+    derived = [getattr(config, name) for name in settings_in("derived")]
+    return zlib.crc32(repr([run.data, recipe(config, ["word_vectors"]), derived]).encode())
 
 
 def _checkpoint(run: Run) -> tuple[Arrays, Progress]:
