@@ -1,7 +1,7 @@
 """DistilBERT-SQuAD from text to answer, tuned as we tune our own reader.
 
 Batches are sorted by length and padded only to their longest row, and the int8 graph has ONNX
-Runtime's fused attention. The ONNX row imports neither PyTorch nor transformers.
+Runtime's fused attention and the faster of its layer norms. The ONNX row imports neither PyTorch nor transformers.
 """
 
 from pathlib import Path
@@ -35,12 +35,32 @@ def prepare(folder):
         input_names=names[0],
         output_names=names[1],
         dynamic_axes={name: {0: "batch", 1: "tokens"} for group in names for name in group},
+        opset_version=18,
         dynamo=False,
     )
     fused = optimize_model(str(graph), "bert", model.config.n_heads, model.config.dim)
     print("DistilBERT's fused operators:", fused.get_fused_operator_statistics())
+    _split_skip_norms(fused.model.graph)
     quantize_dynamic(fused.model, int8 / "model.onnx", extra_options={"DefaultTensorType": 1})
     return plain, int8
+
+
+def _split_skip_norms(graph):
+    """As in `layers.transformer`: Sum and LayerNormalization beat their fused operator."""
+    from onnx.helper import make_node
+
+    nodes = []
+    for node in graph.node:
+        if node.op_type != "SkipLayerNormalization":
+            nodes.append(node)
+            continue
+        x, skip, gamma, beta, *bias = node.input
+        total = f"{node.output[0]}/sum"
+        nodes.append(make_node("Sum", [x, skip, *bias], [total]))
+        inputs = [total, gamma, beta]
+        nodes.append(make_node("LayerNormalization", inputs, node.output[:1], epsilon=1e-12))
+    del graph.node[:]
+    graph.node.extend(nodes)
 
 
 def _torch_network(folder, dtype):

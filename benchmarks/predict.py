@@ -1,7 +1,7 @@
-"""Text in to answer out on real dev questions: our engines against DistilBERT.
+"""Text in to answer out on real dev questions: our readers against DistilBERT.
 
     pip install torch transformers
-    python benchmarks/predict.py [--run_dir=D --data_file=F]
+    python benchmarks/predict.py [--run_dir=D ... --engines=D --data_file=F]
 
 Each row has a process of its own and may use every core. The rows take turns: in a round each
 answers the same random questions, first some one at a time and then all as a batch. The sample is
@@ -25,7 +25,11 @@ from workers import Worker
 from qa_zoo import Reader, metrics
 from qa_zoo.data.splits import read_labelled
 from qa_zoo.report.tables import print_table
+from qa_zoo.storage.runs import Run
+from qa_zoo.storage.shipped import READERS
 from qa_zoo.system import framework
+
+BASELINE = "DistilBERT, ONNX int8"
 
 
 def load_reader(folder):
@@ -48,25 +52,38 @@ def load_saved_model(folder):
     return answer
 
 
-def prepare(run_dir, folder):
+def prepare(run_dirs, engines, folder):
     """Each row's loader, its folder and its other arguments."""
 
     def export(name, *flags):
-        flags = f"--run_dir={run_dir}", f"--output_dir={folder / name}", *flags
+        flags = f"--run_dir={engines}", f"--output_dir={folder / name}", *flags
         command = [sys.executable, "-m", "qa_zoo", "export", *flags]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         return folder / name
 
     plain, int8 = distilbert.prepare(folder)
-    return {
-        "qa_zoo, ONNX int8": (load_reader, export("int8", "--format=onnx", "--quantize=int8")),
-        "qa_zoo, ONNX float32": (load_reader, export("onnx", "--format=onnx")),
-        "qa_zoo, SavedModel": (load_saved_model, export("saved_model")),
-        "qa_zoo, Keras": (load_reader, export("keras", "--format=compact")),
-        "DistilBERT, ONNX int8": (distilbert.load, int8, "int8"),
-        "DistilBERT, PyTorch bfloat16": (distilbert.load, plain, "bfloat16"),
-        "DistilBERT, PyTorch float32": (distilbert.load, plain, "float32"),
-    }
+    rows = {name: (load_reader, name) for name in run_dirs}
+    if engines:
+        rows |= {
+            "ONNX int8": (load_reader, export("int8", "--format=onnx", "--quantize=int8")),
+            "ONNX float32": (load_reader, export("onnx", "--format=onnx")),
+            "SavedModel": (load_saved_model, export("saved_model")),
+            "Keras": (load_reader, export("keras", "--format=compact")),
+        }
+    rows[BASELINE] = distilbert.load, int8, "int8"
+    if engines and framework.cpu_has_bfloat16():  # emulated, it takes over a second a question
+        rows["DistilBERT, PyTorch bfloat16"] = distilbert.load, plain, "bfloat16"
+    if engines:
+        rows["DistilBERT, PyTorch float32"] = distilbert.load, plain, "float32"
+    return rows
+
+
+def megabytes_on_disk(source):
+    if isinstance(source, Path):
+        paths = source.rglob("*")
+    else:
+        paths = (path for folder in Run.open(source).folders() for path in folder.iterdir())
+    return sum(path.stat().st_size for path in paths if path.is_file()) / 1e6
 
 
 def timed(load, *arguments):
@@ -83,7 +100,8 @@ def timed(load, *arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--run_dir", default="pretrained")
+    parser.add_argument("--run_dir", action="append", help="default: every shipped reader")
+    parser.add_argument("--engines", help="also time this run on each engine, and PyTorch")
     parser.add_argument("--data_file", default="squad")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--batch", type=int, default=200, help="questions in a round")
@@ -95,14 +113,15 @@ def main():
     )
     warm_up, examples = examples[:size], examples[size:]
 
+    run_dirs = arguments.run_dir or [f"pretrained:{name}" for name in READERS]
     workers, cold, megabytes = {}, {}, {}
     with tempfile.TemporaryDirectory() as folder:
-        for name, row in prepare(arguments.run_dir, Path(folder)).items():
+        for name, row in prepare(run_dirs, arguments.engines, Path(folder)).items():
             started = time.perf_counter()
             workers[name] = Worker(timed, *row)
             workers[name]([warm_up[:1]])
             cold[name] = time.perf_counter() - started
-            megabytes[name] = sum(path.stat().st_size for path in row[1].rglob("*")) / 1e6
+            megabytes[name] = megabytes_on_disk(row[1])
             workers[name]([warm_up, *([e] for e in warm_up[: arguments.single])])
         singles, speeds, predictions = defaultdict(list), defaultdict(list), defaultdict(dict)
         for first in range(0, len(examples), size):
@@ -122,6 +141,7 @@ def main():
             "p50 (ms)": np.percentile(singles[name], 50),
             "p99 (ms)": np.percentile(singles[name], 99),
             "questions/s": statistics.median(speeds[name]),
+            "to DistilBERT int8": statistics.median(np.divide(speeds[name], speeds[BASELINE])),
             "range": f"{min(speeds[name]):.0f}-{max(speeds[name]):.0f}",
             "cold start (s)": cold[name],
             "peak memory (MB)": worker.peak_megabytes(),
@@ -130,19 +150,6 @@ def main():
         for name, worker in workers.items()
     ]
     print_table(rows, "markdown")
-
-    def best(prefix, key, choose):
-        return choose(row[key] for row in rows if row["row"].startswith(prefix))
-
-    ratios = {
-        "throughput, fastest rows": best("qa_zoo", "questions/s", max)
-        / best("DistilBERT", "questions/s", max),
-        "p50, fastest rows": best("DistilBERT", "p50 (ms)", min) / best("qa_zoo", "p50 (ms)", min),
-        "throughput, SavedModel to PyTorch": best("qa_zoo, SavedModel", "questions/s", max)
-        / best("DistilBERT, PyTorch", "questions/s", max),
-    }
-    print()
-    print_table([{"measure": name, "ratio": ratio} for name, ratio in ratios.items()], "markdown")
     print(f"\n{len(examples):,} questions on {framework.hardware()}.")
 
 

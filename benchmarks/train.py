@@ -10,6 +10,7 @@ machine that slows down slows all of them. A step includes the optimizer's updat
 
 import argparse
 import os
+import shutil
 import statistics
 import time
 
@@ -101,8 +102,10 @@ def main():
     batches = Batches(examples, config, vocabulary, few_shapes=on_jax)
     batches = typical_batches(batches, arguments.steps)
 
-    workers = {name: Worker(trainer, name, config, table, batches) for name in ROWS}
-    seconds, devices = {name: [] for name in ROWS}, {}
+    has_bfloat16 = framework.cpu_has_bfloat16() or shutil.which("nvidia-smi")
+    names = [name for name, row in ROWS.items() if has_bfloat16 or not row.get("bfloat16")]
+    workers = {name: Worker(trainer, name, config, table, batches) for name in names}
+    seconds, devices = {name: [] for name in names}, {}
     for _ in range(1 + arguments.repeats):
         for name, worker in workers.items():
             elapsed, devices[name] = worker()

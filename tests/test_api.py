@@ -29,6 +29,7 @@ def test_the_documented_fit_learns_and_becomes_a_run(tmp_path, monkeypatch, vect
     monkeypatch.setattr(qa_zoo, "export", lambda *a: exported.append(a), raising=False)
     exec(code, found := {})
 
+    monkeypatch.setattr(qa_zoo, "Config", Config)
     logs, run_dir = found["history"].history, found["run_dir"]
     assert logs["loss"][-1] < 0.8 * logs["loss"][0] and min(logs["val_loss"]) < logs["val_loss"][0]
     scores = qa_zoo.evaluate(run_dir, DEV)

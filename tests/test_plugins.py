@@ -51,7 +51,8 @@ def test_its_exports_need_no_plugin(cosine_run, run, tmp_path):
     prelude = (
         f"import tensorflow as tf; m = tf.saved_model.load({str(served)!r})\n"
         f"q, c = (tf.constant([flag.partition('=')[2]]) for flag in {ASK!r})\n"
-        "print(m.signatures['serving_default'](question=q, context=c)['answer'].numpy()[0].decode())\n"
+        "found = m.signatures['serving_default'](question=q, context=c)\n"
+        "print(found['answer'].numpy()[0].decode())\n"
         "sys.exit()"
     )
     assert finish(start(prelude=prelude))[0].strip() == expected["text"]

@@ -40,7 +40,7 @@ LINEAR = {
 def bert(tmp_path_factory, encoder_folder):
     """A one-layer BertForQuestionAnswering with random weights, in Hugging Face's files."""
     folder, random = tmp_path_factory.mktemp("bert"), np.random.default_rng(0)
-    pieces = [*(encoder_folder / "vocab.txt").read_text().split(), "[CLS]", "[SEP]", "?"]
+    pieces = [*(encoder_folder / "vocab.txt").read_text().split(), "[CLS]", "[SEP]"]
     (folder / "vocab.txt").write_text("\n".join(pieces) + "\n")
     shutil.copy(encoder_folder / "tokenizer_config.json", folder)
     described = {"model_type": "bert", "num_hidden_layers": 1, "num_attention_heads": HEADS}
@@ -201,7 +201,7 @@ def test_soft_targets_follow_their_window_and_are_cached(bidaf_run, capsys):
     every = [batches[step] for step in range(batches.steps_per_epoch)]
     for side in ("start", "end"):
         rows = [row for b in every for row in zip(b[side], b[f"{side}_targets"], strict=True)]
-        assert all(t.sum() == pytest.approx(label >= 0, abs=1e-5) for label, t in rows)
+        assert all(t.sum() == pytest.approx(float(label >= 0), abs=1e-5) for label, t in rows)
         at_label = np.array([t[label] for label, t in rows if label >= 0])
         assert at_label.min() >= 0.5 - 1e-6 and 0.8 < at_label.mean() < 0.99
         assert np.mean([(t > 0).sum() for label, t in rows if label >= 0]) > 3

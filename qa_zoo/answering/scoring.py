@@ -33,7 +33,7 @@ def evaluate(
     output_file: str | Path | None = None,
     strict: bool = False,
 ) -> dict[str, Any]:
-    """The official script's scores by name. With `decoder="all"`, those of each decoder by its name.
+    """The official script's scores by name. With `decoder="all"`, each decoder's by its name.
 
     The arguments are the flags of `qa-zoo evaluate`, and the result is what its `--json` prints.
     """

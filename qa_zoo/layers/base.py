@@ -17,7 +17,7 @@ MASKED_LOGIT = -1e9
 
 serializable = keras.saving.register_keras_serializable(package="qa_zoo")
 
-# While a model is written for ONNX, this holds the `exporting.onnx_writer.Writer`. A layer for which
+# While a model is written for ONNX, this is the `exporting.onnx_writer.Writer`. A layer for which
 # ONNX has an operator of its own asks for it; any other is converted from its `keras.ops`.
 onnx_writer: ContextVar[Any] = ContextVar("onnx_writer", default=None)
 

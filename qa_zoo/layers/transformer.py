@@ -33,7 +33,9 @@ def _norm(name: str, layer: keras.Layer, width: int) -> keras.Layer:
 def _add_and_norm(norm: keras.Layer, x: Tensor, update: Tensor, training: bool = False) -> Tensor:
     inputs = [update, x, norm.gamma, norm.beta]
     if onnx := onnx_writer.get():
-        return onnx.op("com.microsoft.SkipLayerNormalization", inputs, x.shape, epsilon=EPSILON)
+        # ONNX Runtime would fuse Add and this norm into an operator that takes seven times as long.
+        total = onnx.op("Sum", inputs[:2], x.shape)
+        return onnx.op("LayerNormalization", [total, *inputs[2:]], x.shape, epsilon=EPSILON)
     return fused(_normalized_sum, *inputs) if training else _normalized_sum(*inputs)
 
 

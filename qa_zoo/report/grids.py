@@ -73,7 +73,8 @@ def _is_recorded(config: Config, folder: Path) -> bool:
     wanted = Run(folder, config, {}).portable_config()
     if changes := differences(Record.open(folder).config, wanted, free):
         raise InputError(
-            f"{folder} records another run: {changes[0]}. Remove it, or choose another --results_dir"
+            f"{folder} records another run: {changes[0]}. "
+            "Remove it, or choose another --results_dir"
         )
     return True
 

@@ -94,9 +94,7 @@ def mention_unused_gpu() -> None:
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     if _NVIDIA_DRIVER.exists() and not hidden and not gpu():
         package = '"jax[cuda12]"' if start() == "jax" else '".[cuda]"'
-        say(
-            f"There is an NVIDIA driver, but no GPU is seen, so the CPU trains: pip install {package}"
-        )
+        say(f"There is an NVIDIA driver, but no GPU is seen. To train on it: pip install {package}")
 
 
 def hardware() -> str:
@@ -124,10 +122,13 @@ def best_precision() -> str:
         if on_jax and found[1] >= 8:
             return "mixed_bfloat16"
         return "mixed_float16" if found[1] >= 7 else "float32"
-    # Without these instructions and oneDNN, bfloat16 is emulated and slower than float32.
-    native = {"avx512_bf16", "amx_bf16"} & set(_cpu_info("flags").split())
+    # Without its instructions and oneDNN, bfloat16 is emulated and slower than float32.
     onednn = not on_jax and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
-    return "mixed_bfloat16" if native and onednn else "float32"
+    return "mixed_bfloat16" if cpu_has_bfloat16() and onednn else "float32"
+
+
+def cpu_has_bfloat16() -> bool:
+    return bool({"avx512_bf16", "amx_bf16"} & set(_cpu_info("flags").split()))
 
 
 def _cpu_info(key: str) -> str:
