@@ -1,7 +1,8 @@
 """DistilBERT-SQuAD from text to answer, tuned as we tune our own reader.
 
 Batches are sorted by length and padded only to their longest row, and the int8 graph has ONNX
-Runtime's fused attention and the faster of its layer norms. The ONNX row imports neither PyTorch nor transformers.
+Runtime's fused attention and the faster of its layer norms. The ONNX row imports
+neither PyTorch nor transformers.
 """
 
 from pathlib import Path

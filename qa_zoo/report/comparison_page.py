@@ -12,6 +12,7 @@ from qa_zoo.report.results import Row
 from qa_zoo.report.systems import System
 
 _EXAMPLES, _MARGIN = 5, 300
+_TRAINING = ("parameters", "training_examples", "training_minutes", "hardware", "finished")
 _GROUPINGS = {
     "Question word": analysis.question_word,
     "Words in the answer": analysis.answer_length,
@@ -31,7 +32,7 @@ def write_comparison_page(
     write_page(
         path,
         "comparison.html",
-        rows=rows,
+        tables=_split(rows),
         against=against and against.name,
         warnings=warnings,
         charts=_charts(systems, rows),
@@ -39,14 +40,31 @@ def write_comparison_page(
     )
 
 
+def _split(rows: Sequence[Row]) -> list[list[Row]]:
+    """Scores, the papers' figures and training, each narrow enough for a window."""
+
+    def part(key: str) -> int:
+        return 1 if "paper" in key else 2 if key in _TRAINING else 0
+
+    tables = [
+        [{k: v for k, v in row.items() if k == "run" or part(k) == number} for row in rows]
+        for number in range(3)
+    ]
+    return [t for t in tables if any(v is not None for r in t for k, v in r.items() if k != "run")]
+
+
 def _charts(systems: Sequence[System], rows: Sequence[Row]) -> dict[str, str]:
     curves: list[plots.Series] = []
+    losses: list[plots.Series] = []
     for system in systems:
         progress = system.progress
         points = progress.curve if progress else []
         thousands = progress.examples / max(progress.step, 1) / 1000 if progress else 0
         curves.append((system.name, [p.step * thousands for p in points], [p.f1 for p in points]))
-    charts = {"Learning curves": (curves, "Training examples (thousands)")}
+        known = {p.step * thousands: p.loss for p in points if p.loss is not None}
+        losses.append((system.name, list(known), list(known.values())))
+    seen = "Training examples (thousands)"
+    charts = {"Learning curves": (curves, seen, "F1"), "Training loss": (losses, seen, "Loss")}
     for title, key, unit, label in (
         ("F1 against training time", "training_minutes", 1, "Minutes, each on its own hardware"),
         ("F1 against size", "parameters", 1e6, "Trainable weights (millions)"),
@@ -57,10 +75,10 @@ def _charts(systems: Sequence[System], rows: Sequence[Row]) -> dict[str, str]:
             else (row["run"], [], [])
             for row in rows
         ]
-        charts[title] = (costs, label)
+        charts[title] = (costs, label, "F1")
     return {
-        title: plots.lines(series, label, "F1")
-        for title, (series, label) in charts.items()
+        title: plots.lines(series, *labels)
+        for title, (series, *labels) in charts.items()
         if any(x for _, x, _ in series)
     }
 

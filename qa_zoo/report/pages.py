@@ -24,13 +24,14 @@ def write_page(path: str, template: str, **values: Any) -> None:
 
 def marked(text: str, spans: dict[str, tuple[int, int]], margin: int) -> list[tuple[str, str]]:
     """The text in pieces, each with the names of the spans that cover it. Of a stretch that none
-    covers, only the `margin` characters next to a span are kept."""
+    covers, only the whole words within `margin` characters of a span are kept."""
     pieces = []
     for start, end in pairwise(sorted({0, len(text), *(at for s in spans.values() for at in s)})):
         names = " ".join(name for name, (a, b) in spans.items() if a <= start < b)
         piece = text[start:end]
         if not names and len(piece) > 2 * margin:
-            head = piece[:margin] if start or not spans else ""
-            piece = f"{head} … {piece[-margin:] if end < len(text) else ''}"
+            head = piece[:margin].rsplit(None, 1)[:1] if start or not spans else []
+            tail = piece[-margin:].split(None, 1)[-1:] if end < len(text) else []
+            piece = f"{''.join(head)} … {''.join(tail)}"
         pieces.append((piece, names))
     return pieces
