@@ -34,7 +34,7 @@ def with_stops(text):
         f"# A heading that is nearly as long as the lines below it¶\n{PROSE}",
         f"- {PROSE[:-1]}¶\n- Another item¶",
         PROSE,
-        "It was founded by a pilot from Leith\n– a woman named Finch – on a fine May\n19. So it was.",
+        "It was set up by a pilot of Leith\n– a woman named Finch – on a fine May\n19. So it was.",
         "Concentrated O\n2 burns, as does O\n2. It is a gas.",
         "One line with no full stop\n",
     ],

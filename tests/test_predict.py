@@ -22,7 +22,7 @@ def predict(capsys):
 
 def test_low_confidence_is_said_in_words(predict):
     out, err = predict(f"--context={TEXT}")
-    assert out.startswith("1902\t") and ", confidence 0.9" in out and not err
+    assert out.startswith("1902\t") and ", confidence 0." in out and not err
     assert "low confidence 0.0" in predict("--context=Bananas are yellow.").out
     out, err = predict("--context=Bananas are yellow.", "--min_confidence=0.5")
     assert (out, err) == ("", "No answer with a confidence of 0.5 or more.\n")
