@@ -39,7 +39,7 @@ from qa_zoo.report.tables import print_table
 from qa_zoo.storage.runs import Run
 
 QUESTIONS = Path(__file__).with_name("manual_questions.jsonl")
-RIDGE = 1.0
+RIDGE = 0.3
 
 
 def articles_of(examples):
@@ -124,28 +124,35 @@ def own_f1(asker, examples):
 
 
 def fitted_weights(asked):
-    """The weights' direction is fitted on every span. Their scale and bias are then fitted on each
-    question's winner alone, because the best of many spans looks better than it is."""
+    """The weights' direction makes a right span win among its question's. Their scale and bias are
+    then fitted on the winners alone, because the best of many spans looks better than it is."""
     tables = [np.array([one.evidence.numbers() for one, _ in offers]) for offers in asked]
     labels = [np.array([f1 >= RIGHT_F1 for _, f1 in offers]) for offers in asked]
-    weights = logistic(np.concatenate(tables), np.concatenate(labels))
-    best = [
-        ((x @ weights).max(), y[(x @ weights).argmax()])
-        for x, y in zip(tables, labels, strict=True)
-    ]
-    odds, right = np.array(best).T
-    scale, bias = logistic(np.c_[odds, np.ones(len(odds))], right)
+    weights = choice_weights(tables, labels)
+    winners = [(x @ weights).argmax() for x in tables]
+    scale, bias = choice_weights(
+        [np.array([[x[at] @ weights, 1]]) for x, at in zip(tables, winners, strict=True)],
+        [y[[at]] for y, at in zip(labels, winners, strict=True)],
+    )
     weights *= scale
     weights[-1] += bias
     return ranking.Evidence(*(round(float(weight), 3) for weight in weights))
 
 
-def logistic(x, y):
-    """By Newton's method. The last column is the bias's, which is not shrunk."""
-    weights, ridge = np.zeros(x.shape[1]), np.diag([RIDGE] * (x.shape[1] - 1) + [1e-6])
-    for _ in range(100):
-        p = 0.5 + 0.5 * np.tanh(x @ weights / 2)
-        step = np.linalg.solve((x.T * p * (1 - p)) @ x + ridge, x.T @ (p - y) + ridge @ weights)
+def choice_weights(tables, labels):
+    """A softmax over each table's rows and a row of zeros, which is right when no other is. With
+    one row a table, that is logistic regression. By Newton's method."""
+    tables = [np.vstack([x, np.zeros(x.shape[1])]) for x in tables]
+    labels = [np.append(y, not y.any()) for y in labels]
+    weights = np.zeros(tables[0].shape[1])
+    for _ in range(30):
+        slope, curvature = RIDGE * weights, RIDGE * np.eye(len(weights))
+        for x, right in zip(tables, labels, strict=True):
+            p = np.exp(x @ weights)
+            p /= p.sum()
+            slope += (p - p * right / (p @ right)) @ x
+            curvature += (x.T * p) @ x - np.outer(p @ x, p @ x)
+        step = np.linalg.solve(curvature, slope)
         weights -= step / max(np.abs(step).max(), 1.0)
     return weights
 

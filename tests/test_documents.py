@@ -78,7 +78,7 @@ def test_what_the_documents_do_not_say_is_declined(folder):
 def test_a_run_s_own_weights_rank_its_answers(folder, tmp_path):
     run = shutil.copytree(Run.open("pretrained").path, tmp_path / "run", copy_function=os.symlink)
     (run / ranking.WEIGHTS_FILE).unlink(missing_ok=True)
-    ranking.write_weights(run, ranking.Evidence(0, 0, 0, 0, 0, 0, bias=0))
+    ranking.write_weights(run, ranking.Evidence(0, 0, 0, 0, 0, bias=0))
     assert Documents(folder, run).ask(WHO)[0].confidence == 0.5
     (run / "calibration.json").unlink(missing_ok=True)
     (run / ranking.WEIGHTS_FILE).unlink()

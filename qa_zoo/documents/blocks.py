@@ -12,7 +12,7 @@ _CLEAN = str.maketrans(
     | {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}  # ﬁ, ﬂ
     | dict.fromkeys((0xAD, 0x200B, 0x2060, 0xFEFF), "")  # soft hyphens and other invisible breaks
 )
-_SPACES = re.compile(r"\s+")
+_SPACES = re.compile(r"\s{2,}|[^\S ]")
 
 
 @dataclass

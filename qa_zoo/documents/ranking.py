@@ -1,7 +1,7 @@
 """Choosing among the spans of several passages, by the chance that each is right.
 
-That chance is a logistic regression on the reader's own confidence and on how well the passage
-matches the question. `benchmarks/documents.py fit` finds its weights.
+Its log odds are a weighted sum of the reader's own confidence and of how well the passage matches
+the question. `benchmarks/documents.py fit` finds its weights.
 """
 
 import dataclasses
@@ -15,7 +15,7 @@ from qa_zoo.answering.calibration import confidence
 from qa_zoo.answering.spans import Span
 from qa_zoo.documents.passages import sentence_around
 from qa_zoo.documents.search import Hit, Search
-from qa_zoo.documents.words import coverage, keywords, words
+from qa_zoo.documents.words import STOP_WORDS, coverage, keywords, words
 from qa_zoo.errors import InputError
 from qa_zoo.storage.calibration import Calibration
 from qa_zoo.storage.stored_json import read_versioned, to_dataclass
@@ -36,7 +36,6 @@ class Evidence:
     match: float  # the passage's BM25 score, as a share of the best passage's
     passage: float  # how much of the question's keywords is in the passage and its headings
     sentence: float  # and how much in the span's sentence
-    echo: float  # how many of the span's words only repeat the question, as a share
     bias: float = 1.0
 
     def numbers(self) -> list[float]:
@@ -44,7 +43,7 @@ class Evidence:
 
 
 # For a run with no weights of its own. They were fitted for pretrained:bidaf_plus.
-DEFAULT_WEIGHTS = Evidence(0.8, 0.1, 3.0, 2.0, 1.0, -1.0, -5.0)
+DEFAULT_WEIGHTS = Evidence(0.586, -0.244, 3.093, 1.987, 2.334, -6.827)
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class Candidate:
 def candidates(
     found: Search, spans: Sequence[Sequence[Span]], calibration: Calibration | None
 ) -> Iterator[Candidate]:
-    """`spans` has a list for each hit. A span with no word of its own answers nothing."""
+    """`spans` has a list for each hit."""
     placed = [
         (number, span, sentence_around(hit.passage.body.text, span.start, span.end))
         for number, (hit, its_spans) in enumerate(zip(found.hits, spans, strict=True))
@@ -81,15 +80,20 @@ def candidates(
     asked = set(words(found.question))
     for (number, span, sentence), in_sentence in zip(placed, covered[len(wholes) :], strict=True):
         hit = found.hits[number]
-        own = keywords(hit.passage.body.text[span.start : span.end])
-        echo = sum(word in asked for word in own) / max(len(own), 1)
-        if echo == 1 and "or" not in asked:  # as "Is it red or blue?" is answered by its own word
+        if not _says_something(hit.passage.body.text[span.start : span.end], asked):
             continue
         sure = confidence(calibration, span) if calibration else math.exp(span.share)
         sure = min(max(sure, 1 - _SUREST), _SUREST)
         odds, match = math.log(sure / (1 - sure)), hit.bm25 / found.hits[0].bm25
-        evidence = Evidence(odds, span.share, match, covered[number], in_sentence, echo)
+        evidence = Evidence(odds, span.share, match, covered[number], in_sentence)
         yield Candidate(hit, span, sentence, evidence)
+
+
+def _says_something(text: str, asked: set[str]) -> bool:
+    """A span of small words, or of the question's own, answers nothing."""
+    if text in STOP_WORDS:
+        return False
+    return "or" in asked or not asked.issuperset(keywords(text) or [text])  # "Red or blue?"
 
 
 def read_weights(folder: Path) -> Evidence:

@@ -17,7 +17,7 @@ he her his how i if in into is it its many me much my of on or our s she should 
 their them there these they this those to was we were what when where which who whom whose why will
 with would you your
 """
-_STOP_WORDS = frozenset(_ASKING.split())
+STOP_WORDS = frozenset(_ASKING.split())
 _MOST_WORDS = 32
 
 
@@ -29,7 +29,7 @@ def words(text: str) -> list[str]:
 def keywords(question: str) -> list[str]:
     """Each once. A question of nothing but small words is searched by those."""
     found = list(dict.fromkeys(words(question)))
-    return ([word for word in found if word not in _STOP_WORDS] or found)[:_MOST_WORDS]
+    return ([word for word in found if word not in STOP_WORDS] or found)[:_MOST_WORDS]
 
 
 def quoted(word: str) -> str:

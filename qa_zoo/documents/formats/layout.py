@@ -165,6 +165,8 @@ class _Layout:
                     continue
             block, pieces = Block.of([*pieces, (line.text, line.page)]), []
             block.level = self._level(line, block.text)
+            if block.level > len(self._levels) and block.text[0].islower():  # a bold `option`
+                block.level, block.term = 0, True
             yield block
 
     def _parted(self, line: Line, following: Line) -> bool:

@@ -10,7 +10,7 @@ from qa_zoo.documents.formats.html import VOID, Parser
 from qa_zoo.documents.formats.plain import as_text
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(\w[\w-]*:.*?\n)---[ \t]*$", re.DOTALL | re.MULTILINE)
-_TITLE = re.compile(r"^title:[ \"']*(.*[^\s\"'])", re.MULTILINE)
+_TITLE = re.compile("^title:(.*)", re.MULTILINE)
 _TAG = re.compile(r"<(/?)([A-Za-z][\w-]*)")
 
 
@@ -30,7 +30,7 @@ def read(content: bytes) -> Document:
     if fields:
         lines = enumerate(fields.splitlines(keepends=True), 2)
         document.blocks = [Block.of((text, number) for number, text in lines), *document.blocks]
-        document.title = title[1] if (title := _TITLE.search(fields)) else ""
+        document.title = title[1].strip(" \"'") if (title := _TITLE.search(fields)) else ""
     return document
 
 

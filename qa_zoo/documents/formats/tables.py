@@ -9,6 +9,7 @@ Cell = list[Block]
 Row = Sequence[Cell]
 
 MOST_COLUMNS = 100  # that one cell can span
+_MOST_HEADING_ROWS = 4
 _LABEL = 80  # characters in a column's heading
 _NUMBER = re.compile(r"[\W\d]*")
 
@@ -23,7 +24,7 @@ def table_blocks(rows: Sequence[Row], heading_rows: int = 0) -> Iterator[Block]:
     if not heading_rows and len(rows) > 1 and len(rows[0]) > 2:
         texts = [_text(cell).text for cell in rows[0]]
         heading_rows = int(not any(_NUMBER.fullmatch(text) for text in texts[1:]))
-    heads = rows[:heading_rows]
+    heads = rows[:heading_rows] if heading_rows <= _MOST_HEADING_ROWS else []
     if len(heads) == len(rows) or any(_size(cell) > _LABEL for row in heads for cell in row):
         heads = []
     if heads and len(_once(heads[0])) == 1:  # a caption across the top

@@ -1,6 +1,7 @@
 """Undoing the line breaks and hyphens that only fitted a paragraph to the page."""
 
 import re
+from functools import cached_property
 
 _ITEM = re.compile(
     r"\s*(?:[-*+\u2022\u2023\u25aa\u25cf\u25e6\u2013\uf0b7]|\(?(?:\d{1,2}|[a-z])[.)])\s"
@@ -26,8 +27,15 @@ class Joiner:
     """The words elsewhere in a document tell "docu-ment" from "well-known"."""
 
     def __init__(self, text: str) -> None:
-        self._words = {found[0] for found in _WORD.finditer(_without_breaks(text).lower())}
-        self._paths = set(_SLASHED.findall(text))
+        self._text = text
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return set(_WORD.findall(_without_breaks(self._text).lower()))
+
+    @cached_property
+    def _paths(self) -> set[str]:
+        return set(_SLASHED.findall(self._text))
 
     def continued(self, line: str, following: str) -> str:
         """The line as it stands before the next: with a space, with its hyphen, or without."""
