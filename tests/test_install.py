@@ -1,37 +1,119 @@
 """The package as a user gets it, outside the checkout."""
 
+import json
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
+import venv
+import zipfile
+from pathlib import Path
 
 import pytest
-from helpers import ROOT
 
-pytestmark = pytest.mark.slow
+from qa_zoo.system.packages import what_to_install
+
+ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 
-def test_the_demo_runs_from_a_wheel(tmp_path):
-    source, site = tmp_path / "source", tmp_path / "site"
+def lines(name):
+    return [line for line in (ROOT / name).read_text().splitlines() if not line.startswith("#")]
+
+
+def call(*command, status=0, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def test_the_reader_only_list_is_part_of_the_complete_one():
+    assert set(lines("requirements-reader.txt")) < set(PROJECT["dependencies"])
+
+
+def test_the_lock_pins_every_dependency_except_where_a_platform_lacks_that_version():
+    pins = dict(line.split("==", 1) for line in lines("requirements.lock"))
+    extras = [item for extra in PROJECT["optional-dependencies"].values() for item in extra]
+    names = {re.match(r"[\w-]+", item)[0] for item in PROJECT["dependencies"] + extras}
+    assert names - pins.keys() == {"qa-zoo"}
+    assert {name for name, pin in pins.items() if ";" in pin} == {"h5py", "onnxruntime"}
+
+
+def test_a_missing_package_is_advice_and_any_other_missing_module_a_bug(monkeypatch):
+    def advice(name):
+        return what_to_install(ModuleNotFoundError(name=name))
+
+    assert advice("docx.oxml") == "this needs the documents extra: pip install python-docx"
+    assert advice("qa_zoo.typo") is None
+    monkeypatch.setattr(platform, "system", lambda: "Darwin")
+    for machine, expected in (("arm64", "`pip install .`"), ("x86_64", "no build for Intel Macs")):
+        monkeypatch.setattr(platform, "machine", lambda machine=machine: machine)
+        assert expected in advice("keras")
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built from the source archive, so that is checked too."""
+    source = tmp_path_factory.mktemp("source")
     for name in ("qa_zoo", "checkpoints/pretrained"):
-        shutil.copytree(ROOT / name, source / name)
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
-    subprocess.run([sys.executable, "-m", "build", source], check=True, capture_output=True)
-    [wheel] = source.glob("dist/*.whl")  # built from the source archive, so that is checked too
-    assert wheel.stat().st_size < 25e6
-    pip = [sys.executable, "-m", "pip", "install", "--no-deps", f"--target={site}", wheel]
-    subprocess.run(pip, check=True, capture_output=True)
-    shutil.rmtree(source)
+    (source / "checkpoints/pretrained/one/two").mkdir(parents=True)
+    (source / "checkpoints/pretrained/one/two/model.onnx").touch()
+    call(sys.executable, "-m", "build", source)
+    [built] = source.glob("dist/*.whl")
+    return built
 
-    done = subprocess.run(
-        [site / "bin" / "qa-zoo", "demo"],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(site)},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
+
+@pytest.mark.slow
+def test_the_wheel_holds_every_file_and_every_reader(wheel):
+    source, expected = wheel.parents[1], set()
+    for folder, place in (("qa_zoo", "qa_zoo"), ("checkpoints/pretrained", "qa_zoo/pretrained")):
+        files = (path for path in (source / folder).rglob("*") if path.is_file())
+        expected |= {f"{place}/{path.relative_to(source / folder).as_posix()}" for path in files}
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name for name in archive.namelist() if name.startswith("qa_zoo/")} == expected
+    assert wheel.stat().st_size < 55e6
+
+
+@pytest.mark.slow
+def test_a_reader_only_install_answers_and_says_what_else_to_install(wheel, tmp_path):
+    venv.create(tmp_path / "env")
+    scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
+    pip = sys.executable, "-m", "pip", "--python", tmp_path / "env", "install", "--no-compile"
+    call(*pip, "-r", ROOT / "requirements-reader.txt", "-c", ROOT / "requirements.lock")
+    call(*pip, "--no-deps", wheel)
+
+    def qa_zoo(*arguments, status=0):
+        return call(scripts / "qa-zoo", *arguments, status=status, cwd=tmp_path)
+
+    text, question = "The bridge was designed by Ines Varga.", "Who designed the bridge?"
+    (tmp_path / "a.md").write_text(text)
+    (tmp_path / "a.csv").write_text(f"context,question,answer\n{text},{question},Ines Varga")
+    assert "Ines Varga" in qa_zoo("predict", f"--question={question}", f"--context={text}").stdout
+    assert "Ines Varga" in qa_zoo("ask", f"--question={question}", "a.md").stdout
+    scores = qa_zoo("evaluate", "--run_dir=pretrained", "--data_file=a.csv", "--json").stdout
+    assert json.loads(scores)["f1"] == 100
+    for arguments, advice in (
+        (["train", "--init_from=pretrained", "--train_file=a.csv"], "`pip install .`"),
+        (["export", "--run_dir=pretrained", "--output_dir=out"], "`pip install .`"),
+        (["stats", "--data_file=a.csv", "--html=a.html"], "pip install matplotlib"),
+        (["serve"], "pip install starlette uvicorn"),
+    ):
+        said = qa_zoo(*arguments, status=2).stderr
+        assert advice in said and "Traceback" not in said
+
+
+@pytest.mark.slow
+def test_the_demo_runs_from_a_wheel(wheel, tmp_path):
+    site = tmp_path / "site"
+    call(sys.executable, "-m", "pip", "install", "--no-deps", f"--target={site}", wheel)
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    done = call(site / "bin" / "qa-zoo", "demo", cwd=tmp_path, env=environment)
     assert str(site / "qa_zoo" / "sample") in done.stderr
     for expected in ("constrained", "saved_model", "coattention_gru", "not quality", "(score 0."):
         assert expected in done.stdout

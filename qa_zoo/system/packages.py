@@ -1,11 +1,14 @@
 """What to install when a command needs a package that is absent, as in a reader-only install."""
 
+import platform
+
 # By import name. Those without an extra come with the complete install.
 _PACKAGES = {
     "absl": ("absl-py", ""),
     "docx": ("python-docx", "documents"),
     "huggingface_hub": ("huggingface-hub", "hf"),
     "jax": ("jax", "jax"),
+    "markdown_it": ("markdown-it-py", ""),
     "ml_dtypes": ("ml-dtypes", ""),
     "onnx": ("tf2onnx", "onnx"),
     "pyarrow": ("pyarrow", "parquet"),
@@ -22,6 +25,8 @@ _FRAMEWORK = ("keras", "tensorboard", "tensorflow")
 def what_to_install(error: ModuleNotFoundError) -> str | None:
     """One line for the user, or None if the module is none of ours: then it is a bug to show."""
     name = (error.name or "").partition(".")[0]
+    if name in _FRAMEWORK and (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
+        return "this needs TensorFlow, which has no build for Intel Macs"
     if name in _FRAMEWORK:
         return (
             f"this needs {name}, which a reader-only install leaves out; for the complete install, "
