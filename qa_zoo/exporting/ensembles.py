@@ -46,25 +46,23 @@ def write_ensemble(
     with new_folder(user_path(output_dir)) as folder:
         for name, member in zip(names, members, strict=True):
             _copy(member, folder / name)
-        describe(folder, ensemble, members, dev, Path(data_file or "none").name)
+        run = describe(folder, ensemble, members)
+        if data_file:
+            add_dev_score(run, dev, Path(data_file).name)
+            write_calibration(folder, calibrate(open_model(run), dev))
     if not dev:
         say("Without --data_file, the ensemble has no dev score and no calibrated confidence.")
 
 
-def describe(
-    folder: Path, ensemble: Ensemble, members: Sequence[Run], dev: Sequence[Example], dev_name: str
-) -> None:
+def describe(folder: Path, ensemble: Ensemble, members: Sequence[Run]) -> Run:
     """Write the ensemble's own files. Its progress is the sum of its members'."""
-    config = (
-        members[-1]
-        .portable_config()
-        .replace(
-            dev_file=dev_name,
-            max_answer_tokens=max(member.config.max_answer_tokens for member in members),
-            no_answer=all(member.config.no_answer for member in members),
-        )
+    config = members[-1].portable_config()
+    config = config.replace(
+        dev_file="none",
+        max_answer_tokens=max(member.config.max_answer_tokens for member in members),
+        no_answer=all(member.config.no_answer for member in members),
     )
-    run = Run(folder, config, {"dev_file": checksum(dev)}, ensemble)
+    run = Run(folder, config, {}, ensemble)
     run.write_settings()
     parts = [member.progress() for member in members]
     progress = Progress(
@@ -75,15 +73,19 @@ def describe(
         parameters=sum(part.parameters for part in parts),
         hardware=list(dict.fromkeys(name for part in parts for name in part.hardware)),
     )
-    if dev:
-        model = open_model(run)
-        result = evaluate_model(model, dev)["joint"]
-        scores = result.exact_match, result.scores["f1"], article_totals(dev, result.predictions)
-        progress.add(DevScore(progress.step, progress.seconds, None, *scores))
-        write_json(run.predictions_file(), result.predictions)
-        if calibration := calibrate(model, dev):
-            write_calibration(folder, calibration)
     run.write_progress(progress)
+    return run
+
+
+def add_dev_score(run: Run, dev: Sequence[Example], dev_name: str) -> None:
+    """Score a run that has none, as training would have at its last step."""
+    result, progress = evaluate_model(open_model(run), dev)["joint"], run.progress()
+    scores = result.exact_match, result.scores["f1"], article_totals(dev, result.predictions)
+    progress.curve = [DevScore(progress.step, progress.seconds, None, *scores)]
+    write_json(run.predictions_file(), result.predictions)
+    run.write_progress(progress)
+    data = {**run.data, "dev_file": checksum(dev)}
+    Run(run.path, run.config.replace(dev_file=dev_name), data, run.ensemble).write_settings()
 
 
 def _cost(run: Run) -> int:
