@@ -18,7 +18,7 @@ from qa_zoo.text.questions import usual_question
 from qa_zoo.text.vocabulary import Vocabulary
 
 PARTS = [
-    *"aAéẞİ1 .,:-_/\\@()[]\"'“’?!#|\t\n\r\xad\u200d\u0301ﬁ１？北£",
+    *"aAéẞİ1 .,:-_/\\@()[]<>`\"'“’?!#|\t\n\r\xad\u200d\u0301ﬁ１？北£",
     *["\n", "\n\n", "\r\n", " ", " ", "Key: ", "\n- ", "\n1. ", "http://", "www.", "C:\\", "U.S"],
     *["Orla Finch", "a line that is long enough to be wrapped", "19th", "-12.5", "a" * 30],
 ]

@@ -59,6 +59,8 @@ def test_a_unit_is_answered_whole_whichever_token_is_chosen(unit, around):
         ("It has ‹(no closer› at all.", "no closer"),
         ("She said ‹“come early›” to us.", "“come early”"),
         ("The '‹do not' sign› hung.", "'do not' sign"),
+        ("Write to ‹<ann›@example.org> now.", "<ann@example.org>"),
+        ("It was ‹p < 5› or so.", "p < 5"),
         ("The ‹students' union› met.", "students' union"),
         ('A ‹5" disk› or a "tape".', '5" disk'),
         ("‹a b c d e (f g h i j› k l m n o p)", "a b c d e (f g h i j"),

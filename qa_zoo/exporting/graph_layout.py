@@ -51,10 +51,12 @@ def line_breaks(
 
 def unit_starts(signs: Tensor, starts: Tensor, walls: Tensor) -> Tensor:
     """Whether each token is the first of a unit."""
-    found = [ops.matches(signs, pattern) for _, pattern in units.WHOLE]
+    wholes = (ops.matches(signs, pattern) for _, pattern in units.WHOLE)
+    found = [ops.matches(signs, units.LINK), *((begin + 1, end) for begin, end in wholes)]
     begin, end = (tf.concat(side, 0) for side in zip(*found, strict=True))
-    size = tf.reduce_sum(tf.strings.length(signs))
-    inside = tf.cumsum(ops.tally(begin + 1, size) - ops.tally(end, size)) > 0
+    in_word = tf.gather(units.IN_WORD, ops.ascii_codes(signs))
+    inside = tf.cumsum(ops.tally(begin, tf.size(in_word)) - ops.tally(end, tf.size(in_word))) > 0
+    inside |= in_word & tf.concat([[False], in_word], 0)[:-1]
     return ~tf.gather(inside, starts) | tf.concat([[True], walls], 0)[:-1]
 
 

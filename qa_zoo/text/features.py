@@ -58,7 +58,7 @@ class Tokens:
 def read_tokens(text: str, tokenizer: str = "regexp") -> tuple[list[str], np.ndarray]:
     """The tokens as a model reads them, in plain letters and with lines' full stops, and spans."""
     spans = token_spans(text, tokenizer)
-    if len(stops := line_breaks(signs(text), spans).stops):
+    if not text.isprintable() and len(stops := line_breaks(signs(text), spans).stops):
         spans = np.insert(spans, stops + 1, spans[stops, 1:], axis=0)
     tokens = [text[a:b] or FULL_STOP for a, b in spans.tolist()]
     if not text.isascii():

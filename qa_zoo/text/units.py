@@ -12,20 +12,21 @@ from qa_zoo.text.signs import signs
 _IN_URL = r"""[^\s<>"()\[\]|^`]"""
 _IN_PATH = r"\w.~$%+@\-"
 _URL_PARENTHESES = rf"\({_IN_URL}*\)"
+# Neighbours among these stay together, as in 19th, H2O and name_with_underscores.
+IN_WORD = np.array([re.fullmatch(r"\w", chr(code)) is not None for code in range(128)])
 _WORD_LINKS = (
     r"\.[a-z]",  # example.org, but not a sentence that lacks its space
-    r"'(?:[A-RT-Za-rt-z]|[sS]\w)",  # O'Brien and don't, but a possessive may be left off
+    r"'(?:[A-RT-Za-rt-z]|[sS]\B)",  # O'Brien and don't, but a possessive may be left off
     r"\.[A-Z]\b|&[A-Z]",  # U.S and AT&T
     r"-[ \t]*\n[ \t]*[a-z]",  # hyphenated at the end of a line
 )
+LINK = rf"()(\b(?:{'|'.join(_WORD_LINKS)}))"  # a match stays with the word before it
 
 # Rules over `signs`. Group 1 is what must come before, and group 2 touches each token
 # of the unit. Python skips a rule
 # unless the text has one of the strings before it.
 WHOLE = (
-    (("",), r"()((?:[A-Za-z][\d_]|\d[A-Za-z_]|_\w)\w*)"),  # 19th, H2O, name_with_underscores
     (("",), r"()(\d(?:(?:[.,:]|[eE][-+]|-\d\d-)\d+)+)"),  # 4,000.5, 5:30, 1e-5, 2021-03-04
-    (("",), rf"()(\w(?:(?:{'|'.join(_WORD_LINKS)})\w*)+)"),
     (("",), r"""(^|[\s(\[=:~<>"_|])([-+]\$?\.?\d|\.\w|--[a-z][\w-]*)"""),  # -12, .05, --a-flag
     (("@",), r"(^|[^\w.%+-])([\w.%+-]+@[\w.-]*\w)"),
     (
@@ -37,10 +38,11 @@ WHOLE = (
     (("/", "\\"), r"()(\b[A-Za-z]:[/\\]|\w/\B)"),  # a drive, and a folder's last slash
     (("\\",), r"()(\\[\w.-]+(?: [\w.()-]+){1,3}(?:\\[\w.-]+(?: [\w.()-]+){1,3})*\\)"),
 )
-# Quotation marks count in pairs only, as either may also be an apostrophe or a unit of length.
+# Quotation marks count in pairs only, as each may also be an apostrophe, a unit or a sign.
 QUOTED = (
     (('"',), r'()(\B"[^"\s][^"]*")'),
     (("'",), r"()(\B'[A-Za-z][^']*(?:\b'\b[^']*)*'\B)"),
+    (("<", "`"), r"()(<[^\s<>]+>|`[^`\n]+`)"),  # around an address, and around code
 )
 OPENERS, CLOSERS = "([{", ")]}"
 
@@ -74,7 +76,10 @@ def _find_units(text: str, span_bytes: bytes) -> Units:
     spans = np.frombuffer(span_bytes, np.int32).reshape(-1, 2)
     written = np.flatnonzero(spans[:, 1] > spans[:, 0])
     spans, shown = spans[written], signs(text)
-    inside = np.zeros(len(text) + 1, bool)
+    inside = IN_WORD[np.frombuffer(shown.encode(), np.uint8)]  # whether tied to the one before
+    inside &= np.append(False, inside[:-1])
+    for link in re.finditer(LINK, shown, re.ASCII):
+        inside[link.start() : link.end()] = True
     for start, end in _matches(WHOLE, shown):
         inside[start + 1 : end] = True
     opens = ~inside[spans[:, 0]]
