@@ -68,6 +68,15 @@ def test_the_same_text_is_one_answer_and_answers_do_not_overlap(folder):
     assert len(taken) == len(set(taken))
 
 
+def test_a_table_s_cell_is_an_answer_without_its_heading(folder):
+    rows = ["Service|Port|Region", "-|-|-", "billing|8080|Frankfurt", "mail|2525|Oslo"]
+    (folder / "hosts.md").write_text("\n".join(rows))
+    ask = Documents(folder, "pretrained").ask
+    answers = ask("Which port does the mail service use?", 9, min_confidence=0)
+    assert (answers[0].text, answers[0].line) == ("2525", 4)
+    assert not any(answer.text.startswith(("Port", "Region")) for answer in answers)
+
+
 def test_what_the_documents_do_not_say_is_declined(folder):
     documents = Documents(folder, "pretrained")
     assert documents.ask("Who is the mayor of the town?") == []

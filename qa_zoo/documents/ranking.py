@@ -80,6 +80,7 @@ def candidates(
     asked = set(words(found.question))
     for (number, span, sentence), in_sentence in zip(placed, covered[len(wholes) :], strict=True):
         hit = found.hits[number]
+        span = _without_heading(hit.passage.body.text, span)
         if not _says_something(hit.passage.body.text[span.start : span.end], asked):
             continue
         sure = confidence(calibration, span) if calibration else math.exp(span.share)
@@ -89,9 +90,17 @@ def candidates(
         yield Candidate(hit, span, sentence, evidence)
 
 
+def _without_heading(passage: str, span: Span) -> Span:
+    """Each row of a table repeats its columns' headings, which are no part of a value."""
+    heading, colon, _ = passage[span.start : span.end + 2].partition(": ")
+    if colon and passage.count(heading + colon) > 1:
+        return span._replace(start=min(span.start + len(heading + colon), span.end))
+    return span
+
+
 def _says_something(text: str, asked: set[str]) -> bool:
-    """A span of small words, or of the question's own, answers nothing."""
-    if text in STOP_WORDS:
+    """A small word answers nothing, and nor do the question's own."""
+    if not text or text in STOP_WORDS:
         return False
     return "or" in asked or not asked.issuperset(keywords(text) or [text])  # "Red or blue?"
 

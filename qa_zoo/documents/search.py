@@ -44,7 +44,8 @@ def search(database: sqlite3.Connection, question: str, count: int) -> Search:
         for word in keywords(question)
     }
     weights = {word: math.log((total + 1) / (found + 0.5)) for word, found in matches.items()}
-    chosen, brought = [], 0
+    chosen: list[str] = []
+    brought = 0
     for word in sorted(filter(matches.get, matches), key=matches.__getitem__):
         if (brought := brought + matches[word]) <= _MOST_MATCHES or not chosen:
             chosen.append(quoted(word))

@@ -66,7 +66,8 @@ function showNotFound(view, places) {
   );
   if (places?.length) {
     const items = places.map((place) => element("li", { className: "note" }, place));
-    view.append(element("h3", {}, "Looked in"), element("ul", {}, ...items));
+    const summary = element("summary", { className: "note" }, "Where it looked");
+    view.append(element("details", {}, summary, element("ul", {}, ...items)));
   }
 }
 

@@ -89,8 +89,9 @@ def _without_running_heads(lines: list[Line], body: float) -> list[Line]:
     marks: dict[tuple[int, int | str], list[Line]] = defaultdict(list)
     for line in edges:
         lags = {line.page - int(number) for number in _PAGE_NUMBER.findall(line.text)}
-        for mark in (line.text, *(lag for lag in lags if 0 <= lag <= _FRONT_PAGES)):
-            marks[round(line.y), mark].append(line)
+        marks[round(line.y), line.text].append(line)
+        for lag in lags.intersection(range(_FRONT_PAGES)):
+            marks[round(line.y), lag].append(line)
     running: set[Line] = set()
     texts = Counter(line.text for line in lines)
     for (_, mark), found in marks.items():
