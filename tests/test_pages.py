@@ -91,7 +91,8 @@ def test_the_comparison_marks_spans_and_names_runs_in_its_charts(pages):
     listed = [text for _, attributes, text in page.pieces if attributes.get("class") == "gold"]
     assert len(golds & set(listed)) >= 3
     assert all(part in page.text for part in ("Question word", "wrong place", "gold is clearly"))
-    assert len(page.all("img")) == 3
+    assert [image["alt"] for image in page.all("img")][:2] == ["Learning curves", "Training loss"]
+    assert len(page.all("img")) == 4
     for image in page.all("img"):
         chart = ElementTree.fromstring(base64.b64decode(image["src"].partition(",")[2]))
         assert f"_{NASTY}" in chart.itertext()
