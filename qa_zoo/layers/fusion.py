@@ -16,7 +16,9 @@ def fused(function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
     """`function(*inputs)`. JAX fuses by itself."""
     if keras.backend.backend() != "tensorflow":
         return function(*inputs)
-    return _compiled(function)(*map(keras.ops.convert_to_tensor, inputs))
+    import tensorflow as tf
+
+    return _compiled(function)(*map(tf.convert_to_tensor, inputs))
 
 
 @functools.cache

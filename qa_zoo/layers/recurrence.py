@@ -29,6 +29,9 @@ class BidirectionalRNN(keras.layers.Layer):
         kind = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU}[cell]
         rnn = kind(units, return_sequences=True, name=cell, dtype=self.dtype_policy)
         self.stock = keras.layers.Bidirectional(rnn, name="stock", dtype=self.dtype_policy)
+        # Bidirectional copies `rnn`. While it loads a file, Keras knows layers by their id, so the
+        # original must not be freed and its id reused. The lambda keeps it out of the weights.
+        self._original = lambda: rnn
 
     def build(self, sequence_shape: Shape) -> None:
         self.stock.build(sequence_shape)
