@@ -49,3 +49,6 @@ results: install
 # Pins the newest versions that pyproject.toml allows. Needs uv.
 lock:
 	uv pip compile --quiet --upgrade --extra dev --no-header --no-annotate pyproject.toml -o requirements.lock
+	sed -i.bak -e 's/^h5py==.*/& ; python_version < "3.14"/' \
+		-e 's/^onnxruntime==.*/& ; sys_platform != "darwin"/' requirements.lock
+	rm requirements.lock.bak

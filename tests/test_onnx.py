@@ -88,6 +88,9 @@ def test_one_reader_serves_many_threads(engine, request):
 
 def test_a_damaged_model_is_named(exported, tmp_path):
     folder = shutil.copytree(exported, tmp_path / "copy")
-    (folder / "vectors.safetensors").unlink()
+    (folder / "model.onnx").write_bytes(b"no graph")
     with pytest.raises(qa_zoo.InputError, match=r"model\.onnx: cannot be loaded"):
+        qa_zoo.Reader.load(folder)
+    (folder / "vectors.safetensors").unlink()
+    with pytest.raises(qa_zoo.InputError, match=r"vectors\.safetensors: no such file"):
         qa_zoo.Reader.load(folder)

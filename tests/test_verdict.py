@@ -60,7 +60,7 @@ def test_the_verdict_follows_the_paired_interval(count, each, before, after, cha
 
 def test_a_best_below_the_start_is_said(tmp_path):
     run = Run(tmp_path, Config(init_from="pretrained"), {})
-    run.weights_file("best").touch()
+    (run.path / "weights-best.safetensors").touch()
     for f1, below in ((49.0, True), (51.0, False)):
         curve = [DevScore(step, 0, None, 0, x) for step, x in enumerate((50.0, f1, 40.0))]
         run.write_progress(Progress(step=2, curve=curve))

@@ -1,10 +1,11 @@
 """Several models as one."""
 
-import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from qa_zoo.answering import decoding
 from qa_zoo.answering.inference import Logits, Model
@@ -46,16 +47,10 @@ class Committee:
 
     def _mean(self, opinions: list[Logits]) -> Logits:
         tokens = min(len(logits.spans) for logits in opinions)  # members truncate differently
-        start, end = (
-            sum(
-                share * getattr(x, side)[:tokens]
-                for share, x in zip(self.shares, opinions, strict=True)
-            )
-            for side in ("start", "end")
-        )
-        return dataclasses.replace(
-            opinions[0], spans=opinions[0].spans[:tokens], start=start, end=end
-        )
+        shares = np.array(self.shares, np.float32)
+        start = shares @ np.stack([logits.start[:tokens] for logits in opinions])
+        end = shares @ np.stack([logits.end[:tokens] for logits in opinions])
+        return Logits(opinions[0].spans[:tokens], start, end)
 
 
 def own_score(logits: Logits, max_tokens: int) -> float:

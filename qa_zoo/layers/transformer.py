@@ -133,7 +133,7 @@ class TransformerBlock(keras.layers.Layer):
         return _add_and_norm(self.output_norm, x, self.drop(update, training=training), training)
 
     def _attend(self, qkv: Tensor, real: Tensor) -> Tensor:
-        batch, length, size = *ops.shape(qkv)[:2], qkv.shape[-1] // 3
+        (batch, length), size = ops.shape(qkv)[:2], qkv.shape[-1] // 3
         if onnx := onnx_writer.get():
             lengths = ops.sum(ops.cast(real, "int32"), axis=1)
             inputs = [*ops.split(qkv, 3, axis=-1), None, lengths]

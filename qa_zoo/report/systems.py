@@ -71,7 +71,8 @@ class System:
     def score(self, examples: Sequence[Example], max_answer_tokens: int | None = None) -> None:
         """Score it on these examples instead. A run answers them unless it has already."""
         digest = checksum(examples)
-        found = read_predictions(self.stored_predictions) if self.stored_predictions else {}
+        stored = self.stored_predictions
+        found = read_predictions(stored, regular=bool(self.config)) if stored else {}
         missing = sum(example.id not in found for example in examples)
         same_data = self.data.get("dev_file") == digest
         if not same_data:

@@ -28,6 +28,8 @@ VOCABULARY_FILE = "vocabulary.json"
 VECTORS_FILE = "vectors.safetensors"
 PROGRESS_FILE = "progress.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
+BEST_WEIGHTS_FILE = "weights-best.safetensors"
+BEST_PREDICTIONS_FILE = "predictions-best.json.gz"
 ONNX_FILE = "model.onnx"
 TABLE = "embedding/table"  # the word vectors' name among a model's weights
 
@@ -143,9 +145,13 @@ class Run:
         write_arrays(self.path / VECTORS_FILE, {TABLE: table})
 
     def weights_file(self, which: str | None = None) -> Path:
-        """By default the best weights, or the final ones of a run without dev scores."""
-        if which is None:
-            which = "best" if self.weights_file("best").exists() else "final"
+        """By default the best weights, or the final ones of a run without dev scores.
+
+        A fine-tune with too few dev questions to choose by counts its final weights as its best.
+        """
+        has_best = (self.path / BEST_WEIGHTS_FILE).exists()
+        if which is None or (which == "best" and self.config.init_from):
+            which = "best" if has_best else "final"
         if which not in ("best", "final"):
             raise InputError(f"weights must be best or final, not {which!r}")
         return self.path / f"weights-{which}.safetensors"

@@ -41,7 +41,8 @@ _TRANSFORMER_RATE = 0.00005  # the rate of the RNN models would wipe out its pre
 
 def starting_point(config: Config, train: Sequence[Example]) -> tuple[Config, Vocabulary, Arrays]:
     """The config with the sizes that its vectors settle, the vocabulary, and the given weights."""
-    sizes, weights = {}, {}
+    sizes: dict[str, int] = {}
+    weights: Arrays = {}
     if config.encoder == "transformer":
         if not names_encoder(config.word_vectors):
             raise InputError("a transformer needs --word_vectors=hf:MODEL_ID, or such a folder")

@@ -9,7 +9,7 @@ import numpy as np
 
 from qa_zoo.config import Config
 from qa_zoo.errors import InputError
-from qa_zoo.storage.runs import Progress
+from qa_zoo.storage.progress import Progress
 from qa_zoo.training.batches import Batches
 from qa_zoo.training.cluster import Cluster
 from qa_zoo.training.monitor import Monitor

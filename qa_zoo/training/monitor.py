@@ -12,7 +12,7 @@ from tensorboard.compat.proto import event_pb2, summary_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from qa_zoo.errors import InputError
-from qa_zoo.storage.runs import DevScore
+from qa_zoo.storage.progress import DevScore
 from qa_zoo.system.console import say, stderr
 
 _LOG_EVERY_STEPS = 10

@@ -14,7 +14,8 @@ from qa_zoo.metrics import article_totals
 from qa_zoo.models.builder import build_model
 from qa_zoo.models.weights import assign, by_name
 from qa_zoo.storage.calibration import write_calibration
-from qa_zoo.storage.runs import CHECKPOINT_FILE, DevScore, Progress, Run
+from qa_zoo.storage.progress import DevScore, Progress
+from qa_zoo.storage.runs import BEST_PREDICTIONS_FILE, BEST_WEIGHTS_FILE, CHECKPOINT_FILE, Run
 from qa_zoo.storage.tensors import Arrays, read_arrays, write_arrays
 from qa_zoo.system.writing import write_json
 from qa_zoo.text.features import Batch
@@ -58,17 +59,20 @@ class Recorder:
         if not progress.step:
             write_json(start_predictions_file(self._run), result.predictions)
         elif not chooses_best(self._run, self._dev):
-            for stale in (self._run.weights_file("best"), self._run.predictions_file("best")):
-                stale.unlink(missing_ok=True)  # of a run that the first release began
+            for stale in (
+                BEST_WEIGHTS_FILE,
+                BEST_PREDICTIONS_FILE,
+            ):  # if the first release began it
+                (self._run.path / stale).unlink(missing_ok=True)
         elif progress.best is score:
-            write_arrays(self._run.weights_file("best"), self._step.weights())
-            write_json(self._run.predictions_file("best"), result.predictions)
+            write_arrays(self._run.path / BEST_WEIGHTS_FILE, self._step.weights())
+            write_json(self._run.path / BEST_PREDICTIONS_FILE, result.predictions)
         write_json(self._run.predictions_file("final"), result.predictions)
         return score
 
     def calibrate(self) -> None:
         """Fit the confidence of the weights that a Reader takes by default."""
-        best = self._run.weights_file("best")
+        best = self._run.path / BEST_WEIGHTS_FILE
         model = self._current(read_arrays(best)[0] if best.exists() else None)
         write_calibration(self._run.path, calibrate(model, self._dev))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from qa_zoo.data.examples import Example
 from qa_zoo.data.reading import read_predictions
 from qa_zoo.metrics import question_scores
-from qa_zoo.storage.runs import Run
+from qa_zoo.storage.runs import BEST_WEIGHTS_FILE, Run
 
 ENOUGH_QUESTIONS = 100  # with fewer, the interval of a change is wider than most gains
 _ENOUGH_ARTICLES = 20
@@ -91,7 +91,8 @@ def judge(
 def fine_tuning_lines(run: Run, dev: Sequence[Example]) -> Iterator[str]:
     """What to say of a finished run that has dev scores from before and after."""
     progress = run.progress()
-    start, best, has_best = progress.curve[0], progress.best, run.weights_file("best").exists()
+    start, best = progress.curve[0], progress.best
+    has_best = (run.path / BEST_WEIGHTS_FILE).exists()
     assert best
     final = "After, final weights" + " (the default)" * (not has_best)
     scores = {"Before fine-tuning": start, final: progress.curve[-1]}
