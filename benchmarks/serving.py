@@ -9,6 +9,7 @@ for its answer. The Reader and the server take turns, so that both meet the same
 import argparse
 import http.client
 import json
+import os
 import random
 import re
 import statistics
@@ -37,13 +38,21 @@ def client(port, waiting):
     return results
 
 
+def cpu_seconds(server):
+    """Of the server and this process together. Unlike the clock, it holds on a busy machine."""
+    user, system = Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return time.process_time() + (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def one_round(reader, server, port, examples, clients):
-    began = time.perf_counter()
+    began, used = time.perf_counter(), [cpu_seconds(server)]
     found = reader.answer_batch([e.question for e in examples], [e.context for e in examples])
     middle, waiting = time.perf_counter(), iter(examples)
+    used.append(cpu_seconds(server))
     with ThreadPoolExecutor(clients) as pool:
         parts = list(pool.map(client, [port] * clients, [waiting] * clients))
     own, served = middle - began, time.perf_counter() - middle
+    used.append(cpu_seconds(server))
     expected = {e.id: a[0].text if a else "" for e, a in zip(examples, found, strict=True)}
     results = [result for part in parts for result in part]
     percentiles = statistics.quantiles([1000 * seconds for _, seconds, _ in results], n=100)
@@ -52,6 +61,7 @@ def one_round(reader, server, port, examples, clients):
         "Reader (questions/s)": len(examples) / own,
         "server (questions/s)": len(examples) / served,
         "ratio": own / served,
+        "ratio by CPU time": (used[1] - used[0]) / (used[2] - used[1]),
         "p50 (ms)": percentiles[49],
         "p99 (ms)": percentiles[98],
         "errors": sum(answer is None for _, _, answer in results),

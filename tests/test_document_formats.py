@@ -7,6 +7,9 @@ import zipfile
 
 import docx
 import pytest
+from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from docx.opc.packuri import PackURI
+from docx.opc.part import Part
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from hypothesis import given, settings
@@ -90,9 +93,10 @@ Skua   5 kg    grey
         ("README", NOTES),
         ("notes.TXT", "\ufeff" + NOTES.replace("\n", "\r\n")),
         ("Mill-2.0", NOTES.replace("\n", "\r")),
+        ("log.txt", NOTES.replace("wheel", "\x1b[1;32mw\bwheel\x1b[0m").replace("who", "_\bwho")),
         ("notes.txt.gz", gzip.compress(NOTES.replace("miller", "mil\u00adler").encode(), mtime=0)),
     ],
-    ids=["plain", "windows", "old mac", "gzipped"],
+    ids=["plain", "windows", "old mac", "from a terminal", "gzipped"],
 )
 def test_plain_text_is_unwrapped_and_keeps_its_lines_and_headings(passages, name, content):
     found = passages(name, content)
@@ -242,6 +246,19 @@ def test_a_word_file_in_order_with_changes_accepted(passages):
     paragraph.insert(0, parse_xml(f"<w:r {nsdecls('w')}><w:lastRenderedPageBreak/></w:r>"))
     found = passages("a.docx", saved(document))
     assert (where(found, "Skua")[0], where(found, "euros")[0], found[0].unit) == (1, 2, "page")
+
+
+def test_a_word_file_s_footnote_follows_its_paragraph(passages):
+    document, names = docx.Document(), nsdecls("w")
+    note = '<w:footnote w:id="2"><w:p><w:r><w:t>Before tax.</w:t></w:r></w:p></w:footnote>'
+    notes = f"<w:footnotes {names}>{note}</w:footnotes>".encode()
+    part = Part(PackURI("/word/footnotes.xml"), CONTENT_TYPE.WML_FOOTNOTES, notes)
+    document.part.relate_to(part, RELATIONSHIP_TYPE.FOOTNOTES)
+    mark = parse_xml(f'<w:r {names}><w:footnoteReference w:id="2"/></w:r>')
+    document.add_paragraph("It costs 12 euros.")._p.append(mark)
+    document.add_paragraph("Pay soon.")
+    found = passages("a.docx", saved(document))
+    assert text_of(found) == "It costs 12 euros.\n\nBefore tax.\n\nPay soon."
 
 
 def encrypted_pdf():

@@ -175,6 +175,24 @@ def test_a_lost_index_is_made_again(folder, harm):
     assert files(index, "rye") == ["docs/mill.html"]
 
 
+def test_an_index_deleted_while_it_is_written_is_made_again(folder, tmp_path, monkeypatch):
+    read, fatal = formats.read_document, ["town.md"]
+
+    def reading(path):
+        if path.name in fatal:
+            fatal.clear()
+            shutil.rmtree(tmp_path / "cache")
+        return read(path)
+
+    monkeypatch.setattr(formats, "read_document", reading)
+    assert files(Index(folder), "rye bridge") == ["docs/mill.html", "docs/town.md"] and not fatal
+
+
+def test_a_file_that_breaks_its_parser_is_skipped(folder, monkeypatch):
+    monkeypatch.setattr("qa_zoo.documents.formats.html.read", lambda content: 1 / 0)
+    assert "ZeroDivisionError" in Index(folder).skipped["docs/mill.html"]
+
+
 def test_an_index_unused_for_a_month_is_removed(folder):
     old, recent = Index(folder / "README").file, Index(folder / "town.md").file
     os.utime(old, (0, 0))

@@ -185,8 +185,8 @@ def test_waiting_requests_are_read_together_and_a_bad_one_fails_alone():
         return [1 / number for number in numbers]
 
     async def requests():
-        busy = [workers.run(lambda _: [gate.wait(120)], [0], 10**6) for _ in range(2)]
-        waiting = [workers.run(inverses, numbers) for numbers in ([1, 2], [0], [4])]
+        busy = [workers.run(lambda _: [gate.wait(120)], [0]) for _ in range(2)]
+        waiting = [workers.run(inverses, numbers, 1) for numbers in ([1, 2], [0], [4])]
         results = asyncio.gather(*busy, *waiting, return_exceptions=True)
         await asyncio.sleep(0)
         gate.set()
@@ -201,6 +201,11 @@ def test_waiting_requests_are_read_together_and_a_bad_one_fails_alone():
 def test_a_port_in_use_is_one_line(port, capsys):
     assert main(["serve", f"--port={port}"]) == 2
     assert re.fullmatch(r"error: cannot listen on .* in use\)\n", capsys.readouterr().err)
+
+
+def test_a_missing_extra_is_one_line():
+    _, err = finish(start("serve", prelude="sys.modules['uvicorn'] = None"), 2)
+    assert err == "error: this needs the serve extra: pip install starlette uvicorn\n"
 
 
 def test_sigterm_finishes_the_request_in_hand():

@@ -60,6 +60,7 @@ class Asker:
     """One run, ready to answer from any index."""
 
     def __init__(self, run: Run, weights: str | None = None, threads: int | None = None) -> None:
+        self.run = run
         self.model = open_model(run, weights, threads)
         self.calibration = read_calibration(run.path)
         self.weights = read_weights(run.path)

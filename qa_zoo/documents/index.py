@@ -86,7 +86,7 @@ class Index:
         for _ in range(2):
             try:
                 self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds the text
-                with FileLock(self.file.with_suffix(".lock")):
+                with FileLock(self.file.with_suffix(".lock")).acquire(poll_interval=0.01):
                     try:
                         return self._updated(action)
                     except sqlite3.DatabaseError:
@@ -200,6 +200,8 @@ def _read(path: Path) -> tuple[list[Passage], str]:
             passages = list(cut(formats.read_document(path)))
     except InputError as error:
         return [], str(error).removeprefix(": ").encode(errors="replace").decode()
+    except Exception as error:  # whatever one odd file does to a parser, the others are read
+        return [], f"cannot be parsed ({error!a})"
     return passages, "" if passages else "has no text"
 
 

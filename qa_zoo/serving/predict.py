@@ -11,6 +11,7 @@ from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD, best_answers
 from qa_zoo.documents.asking import Asker
 from qa_zoo.errors import InputError
 from qa_zoo.serving.guards import MAX_ROWS
+from qa_zoo.storage.runs import ONNX_FILE
 from qa_zoo.system.limits import MAX_CONTEXT_CHARACTERS, MAX_QUESTION_CHARACTERS
 
 Row = tuple[bytes, bytes]  # a question and its context, as a tensor of strings holds them
@@ -51,9 +52,15 @@ def response(body: dict[str, Any], outputs: list[dict[str, Any]]) -> dict[str, A
 
 @dataclass(frozen=True)
 class Predictor:
-    """Equal for one model, so that `Workers` reads its requests together."""
+    """Equal for one model, so that `Workers` can read its requests together."""
 
     asker: Asker
+
+    @property
+    def gains_from_batches(self) -> bool:
+        """Keras pays for each call. ONNX Runtime hardly does, and loses more on the padding."""
+        run = self.asker.run
+        return run.ensemble is None and not (run.path / ONNX_FILE).exists()
 
     def __call__(self, rows: Sequence[Row]) -> list[dict[str, Any]]:
         errors = [_error(row) for row in rows]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from importlib import resources
@@ -91,7 +92,8 @@ class _Service:
         work = predict.Predictor(self._model(**request.path_params))
         rows = predict.read_rows(body := await json_body(request))
         size = sum(len(question) + len(context) for question, context in rows)
-        return json_response(predict.response(body, await self.workers.run(work, rows, size)))
+        outputs = await self.workers.run(work, rows, size if work.gains_from_batches else math.inf)
+        return json_response(predict.response(body, outputs))
 
     async def ask(self, request: Request) -> Response:
         body = {

@@ -16,7 +16,7 @@ _BATCH_CHARACTERS = 50_000  # a short request is never made to wait for more tha
 class _Job(NamedTuple):
     work: Work
     items: Sequence[Any]
-    characters: int
+    characters: float
     result: "Future[list[Any]]"
 
 
@@ -29,8 +29,10 @@ class Workers:
         self._waiting: deque[_Job] = deque()
         self._lock = threading.Lock()
 
-    async def run(self, work: Work, items: Sequence[Any], characters: int = 0) -> list[Any]:
-        """`work(items)`, perhaps as part of a call for other requests' items too."""
+    async def run(
+        self, work: Work, items: Sequence[Any], characters: float = math.inf
+    ) -> list[Any]:
+        """`work(items)`. If they have few `characters`, others' items may be in the same call."""
         job = _Job(work, items, characters, Future())
         job.result.set_running_or_notify_cancel()
         with self._lock:

@@ -17,17 +17,18 @@ _NUMBERED = re.compile(r"(?:Chapter |Appendix )?(\d{1,2}(?:\.\d+)*|[A-Z](?:\.\d+
 # "4. Grant of License. You may...": a heading that runs into its paragraph.
 _CLAUSE = re.compile(r"\d{1,2}(?:\.\d+)*\. [A-Z]\w+(?: (?:[A-Z]\w*|[a-z]{1,4})){0,7}\. (?=[A-Z])")
 _HASHES = re.compile(r"(#{1,6}) +")
+_TERMINAL = re.compile(r"\x1b\[[\d;]*[mK]|.\x08")  # colours, and the overstriking of `man`
 _BAR = re.compile(r"[|\u2502]")
 _HEADING = 80  # characters at most
 _WIDEST = 200  # longer lines are whole paragraphs
 
 
 def as_text(content: bytes) -> str:
-    """UTF-8, with every kind of line end as a line feed."""
+    """UTF-8, with every kind of line end as a line feed, and no codes for a terminal."""
     text = decode(content)
     if "\x00" in text:
         raise InputError("is not text: it holds NUL bytes, as a program or UTF-16 does")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return _TERMINAL.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read(content: bytes) -> Document:
