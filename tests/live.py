@@ -29,7 +29,7 @@ def wait_for(condition, seconds=120):
 def serving(models, index=None):
     """Yields the port."""
     app = make_app(models, index, local=True, cores=1)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", ws="none"))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, log_level="critical", ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()

@@ -238,7 +238,7 @@ def test_predict_has_the_saved_model_s_outputs(plus_run, tmp_path, run):
 
     questions = [WHO, "Why do zebras juggle?", WHO, "x" * 100_001]
     inputs = {"question": questions, "context": [BRIDGE, BRIDGE, "", BRIDGE]}
-    exported = tf.saved_model.load(tmp_path / "1")
+    exported = tf.saved_model.load(str(tmp_path / "1"))
     theirs = exported.signatures["serving_default"](
         **{k: tf.constant(v) for k, v in inputs.items()}
     )
@@ -297,7 +297,8 @@ def test_the_page_by_keyboard_in_chromium(models, index, gated, tmp_path):
             states("found", "found")
             assert "flood" in browser.texts("mark")[0]
             ask("Crash?")
-            wait_for(lambda: browser.texts("article .error"))
+            wait_for(lambda: browser.texts("#status")[0].endswith("slow: failed"))
+            assert "the server failed" in browser.texts("article .error")[0]
             ask(" ")
             assert browser.texts("#status") == ["Give a question first."]
         ask(WHO)

@@ -10,10 +10,10 @@ from qa_zoo.storage.shipped import names_shipped
 DEFAULT_NAME = "default"  # TensorFlow Serving's too. Here it always names the first run.
 
 
-def open_models(run_dirs: Sequence[str], threads: int | None) -> dict[str, Asker]:
+def open_models(run_dirs: Sequence[str | None], threads: int | None) -> dict[str, Asker]:
     """Each is named by its folder, or by the NAME of pretrained:NAME."""
     models: dict[str, Asker] = {}
-    for run_dir in [*run_dirs] or [None]:
+    for run_dir in run_dirs or [None]:
         run = Run.open(run_dir)
         if run_dir is None:
             stem = DEFAULT_NAME

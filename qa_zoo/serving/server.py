@@ -24,7 +24,9 @@ def serve(
         app = make_app(models, index, is_loopback(address), threads or framework.cores())
         if not is_loopback(address):
             say("warning: there is no login, so anyone who can reach this port can ask and read.")
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+        # uvicorn's own logging set-up would close other libraries' handlers, and their streams.
+        config = uvicorn.Config(app, log_config=None, log_level="warning", ws="none")
+        server = uvicorn.Server(config)
         # uvicorn raises the signal again when it has finished. It then finds this handler.
         signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
         listener.listen()
