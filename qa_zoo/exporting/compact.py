@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from qa_zoo.storage.calibration import read_calibration, write_calibration
 from qa_zoo.storage.runs import TABLE, VECTORS_FILE, Run
 from qa_zoo.storage.tensors import quantized, write_arrays
+from qa_zoo.system.files import read_text
+from qa_zoo.system.writing import write_text
 
 
 def write_compact(source: Run, weights: str | None, folder: Path) -> None:
@@ -27,6 +28,6 @@ def write_description(source: Run, weights: str | None, folder: Path) -> None:
     target.write_progress(dataclasses.replace(source.progress(), curve=[score] if score else []))
     if not source.ensemble:
         target.write_vocabulary(source.vocabulary())
-    if calibration := read_calibration(source.path):
-        write_calibration(folder, calibration)
+    for path in source.path.glob("calibration*.json"):
+        write_text(folder / path.name, read_text(path, regular=True))
     target.write_settings()

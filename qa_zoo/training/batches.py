@@ -4,6 +4,7 @@ import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from qa_zoo.config import Config
 from qa_zoo.data.examples import Example
 from qa_zoo.errors import InputError
 from qa_zoo.text.features import Batch, Corpus, Tokens, bucket
+from qa_zoo.text.questions import usual_question
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.rewriting import rewritten
 
@@ -57,6 +59,7 @@ class Batches:
         soft_targets: SoftTargets | None = None,
     ) -> None:
         self._config = config
+        examples = [replace(e, question=usual_question(e.question)) for e in examples]
         examples = rewritten(examples, config.rewrite, config.seed)
         texts = (text for example in examples for text in (example.context, example.question))
         self._corpus = Corpus(texts, config, vocabulary)

@@ -15,6 +15,7 @@ from qa_zoo.data.vectors.sources import read_vectors
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import TABLE, Run
 from qa_zoo.storage.tensors import Arrays
+from qa_zoo.text.features import read_tokens
 from qa_zoo.text.tokens import lower, token_spans
 from qa_zoo.text.vocabulary import Vocabulary
 
@@ -81,7 +82,7 @@ def _common_words(config: Config, train: Sequence[Example]) -> Vocabulary:
     """Words met only once stay unknown, so that the unknown word's vector is trained too."""
     counts: Counter[str] = Counter()
     for text in dict.fromkeys(text for e in train for text in (e.context, e.question)):
-        counts.update(lower(text[a:b]) for a, b in token_spans(text, config.tokenizer).tolist())
+        counts.update(map(lower, read_tokens(text, config.tokenizer)[0]))
     common = counts.most_common(_MOST_LEARNED_WORDS)
     return Vocabulary([word for word, count in common if count > 1])
 
