@@ -62,8 +62,8 @@ class Reader:
         weights: str | None = None,
         threads: int | None = None,
     ) -> "Reader":
-        """Open a run folder, or the pretrained reader. `weights` is "best" or "final", and
-        `threads` bounds the cores that ONNX Runtime uses."""
+        """Open a run folder, `pretrained:NAME` or the default reader. `weights` is "best" or
+        "final", and `threads` bounds the cores that ONNX Runtime uses."""
         run = Run.open(run_dir)
         reader = cls(open_model(run, weights, threads), read_calibration(run.path))
         # A shipped reader keeps its name, since another machine installs it in another place.

@@ -40,11 +40,12 @@ def write_answer_page(
         token = (
             np.searchsorted(read.spans[:, 0], answers[0].start) if answers else read.start.argmax()
         )
-        # An ONNX export and an ensemble have no Keras weights, and a transformer no one map.
-        if run.weights_file(weights).exists() and run.config.attention != "none":
-            attention = _attention(
-                run, weights, usual_question(question), passages[index], int(token)
-            )
+        # An RNN's ONNX export has no Keras weights, and a transformer has no one map.
+        for member in run.members() or [run]:
+            if member.weights_file(weights).exists() and member.config.attention != "none":
+                asked = usual_question(question)
+                attention = _attention(member, weights, asked, passages[index], int(token))
+                break
     values = {"question": question, "answers": answers, "passages": shaded, "attention": attention}
     write_page(path, "answer.html", low=LOW_CONFIDENCE, **values)
 
