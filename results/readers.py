@@ -1,6 +1,6 @@
 """Packs a finished `minilm` run, and its two ensembles with `bidaf_plus`, as shipped readers.
 
-    python results/readers.py checkpoints/minilm [--data_file=F]
+    python results/readers.py checkpoints/minilm_whole [--data_file=F]
 
 The ensembles name their members and hold no weights, so the wheel has each weight once.
 docs/pretrained.md lists the calibrations that must follow.
@@ -18,7 +18,7 @@ from qa_zoo.storage.shipped import shipped_folder
 
 MEMBERS = ["pretrained:bidaf_plus", "pretrained:minilm"]
 SHARES = [0.4, 0.6]
-ENSEMBLES = {"pretrained:ensemble": None, "pretrained:cascade": 0.5}  # and their `sure_above`
+ENSEMBLES = {"pretrained:ensemble": None, "pretrained:cascade": 0.6}  # and their `sure_above`
 
 
 def main():

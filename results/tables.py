@@ -15,6 +15,7 @@ from qa_zoo.storage.records import RECORD_FILE, Record
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
 EQUAL_BUDGET = "_one_epoch"
+TRAINING_QUESTIONS = 87_599
 TRADE_WORDS = r"\(R\)| Processor @"  # left out of a CPU's name
 
 # Clary's dev F1 is against the first gold answer alone. This is bidaf's, by step.
@@ -56,6 +57,24 @@ def summary(records):
             }
         )
     return rows
+
+
+def papers(records):
+    """The best run of each variant, by its paper's decoder."""
+    best = {}
+    for record in records.values():
+        preset, f1 = PRESETS[record.config.model], record.metrics[record.paper_decoder]["f1"]
+        if preset.paper and f1 > best.get(record.config.model, {"f1": 0})["f1"]:
+            paper = published(record.config)
+            best[record.config.model] = {
+                "model": record.config.model,
+                "epochs": round(record.progress.examples / TRAINING_QUESTIONS),
+                "decoder": record.paper_decoder,
+                "f1": f1,
+                "paper_f1": paper and paper.f1,
+                "paper_split": paper and paper.measure,
+            }
+    return list(best.values())
 
 
 def runs(records):
@@ -126,12 +145,12 @@ def decoders(records):
 
 def not_run(records):
     names = sorted(path.stem for path in ROOT.glob("flags/*.flags"))
-    return [{"flagfile": name} for name in names if name not in records]
+    return [{"flagfile": name} for name in names if name not in records and "minilm" not in name]
 
 
 TABLES = {
     table.__name__: table
-    for table in (summary, runs, first_gold, coattention_curve, claims, decoders, not_run)
+    for table in (papers, runs, first_gold, coattention_curve, claims, decoders, not_run)
 }
 
 

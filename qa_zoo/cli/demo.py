@@ -68,7 +68,7 @@ def _tour(folder: Path) -> None:
     print("The sample is tiny and model-written: scores on it show the workflow, not quality.")
     example = read_data(dev).examples[0]
     _predict(example.question, example.context, run_dir=runs[0])
-    print("The pretrained reader, which learned from SQuAD, needs no run folder:")
+    print("The default reader, which learned from SQuAD, needs no run folder:")
     _predict(_QUESTION, _PASSAGE)
 
 

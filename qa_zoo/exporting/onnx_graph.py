@@ -4,6 +4,7 @@ There is no second copy of any architecture: a layer of `keras.ops` is converted
 for which ONNX has a faster operator asks the `Writer` for it.
 """
 
+import logging
 from typing import Any
 
 import keras
@@ -31,12 +32,17 @@ def to_onnx(model: keras.Model, writer: Writer) -> onnx.ModelProto:
         finally:
             onnx_writer.reset(token)
 
-    proto, _ = tf2onnx.convert.from_function(
-        tf.function(forward, autograph=False),
-        list(signature.values()),
-        opset=_OPSETS[""],
-        custom_ops={PLACEHOLDER: ""},
-    )
+    converter_log = logging.getLogger("tf2onnx.shape_inference")
+    converter_log.addFilter(_unless_about_shapes)
+    try:
+        proto, _ = tf2onnx.convert.from_function(
+            tf.function(forward, autograph=False),
+            list(signature.values()),
+            opset=_OPSETS[""],
+            custom_ops={PLACEHOLDER: ""},
+        )
+    finally:
+        converter_log.removeFilter(_unless_about_shapes)
     inputs = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
         for name, a in (writer.table | writer.stored).items()
@@ -58,3 +64,8 @@ def to_onnx(model: keras.Model, writer: Writer) -> onnx.ModelProto:
     return helper.make_model(
         graph, opset_imports=opsets, ir_version=version, producer_name="qa_zoo"
     )
+
+
+def _unless_about_shapes(record: logging.LogRecord) -> bool:
+    """tf2onnx warns of each placeholder, whose shape it cannot infer and doesn't need."""
+    return not record.getMessage().startswith("Cannot infer shape")

@@ -5,9 +5,12 @@ from pathlib import Path
 from qa_zoo.errors import InputError
 
 PRETRAINED = "pretrained"  # alone, it is the first release's reader for good
-DEFAULT = "pretrained:bidaf_plus"
+DEFAULT = "pretrained:ensemble"
 READERS = {
-    "bidaf_plus": "The smallest and fastest; plain `pretrained` names it too",
+    "ensemble": "The default and the most accurate reader: bidaf_plus and minilm together",
+    "cascade": "The ensemble, but bidaf_plus answers alone when it is sure",
+    "minilm": "The transformer alone, which ignores letter case and can be fine-tuned",
+    "bidaf_plus": "The smallest and fastest reader; plain `pretrained` names it too",
 }
 
 

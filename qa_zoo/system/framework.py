@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import logging
 import math
 import os
 import platform
@@ -67,7 +66,6 @@ def _import_quietly() -> None:
         os.close(stderr)
     if level == "3" and "tensorflow" in sys.modules and sys.modules["tensorflow"]:
         sys.modules["tensorflow"].get_logger().setLevel("ERROR")
-        logging.getLogger("tf2onnx").setLevel("ERROR")
 
 
 def gpu() -> tuple[str, float] | None:
