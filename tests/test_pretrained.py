@@ -7,13 +7,17 @@ from dataclasses import replace
 import pytest
 from helpers import DEV, ROOT, SHARED_DEV, TRAIN, assert_follows_flagfile, finish, start
 
-from qa_zoo import Config, Reader, metrics, train
+from qa_zoo import Config, Reader, export, metrics, train
+from qa_zoo.config.flagfiles import read_config
+from qa_zoo.config.settings import SETTINGS, differences, given_settings
 from qa_zoo.data.examples import Gold
 from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
 from qa_zoo.storage.runs import Run
+from qa_zoo.storage.shipped import READERS
 
 EXAMPLES = read_data(DEV).examples
+CARD = (ROOT / "docs" / "pretrained.md").read_text()
 ASKED = [e.question for e in EXAMPLES], [e.context for e in EXAMPLES]
 
 
@@ -53,6 +57,45 @@ def test_it_finds_an_answer_at_the_end_of_20_000_words(name):
 
 def test_it_was_trained_from_its_flagfile():
     assert_follows_flagfile(Run.open("pretrained").config, "bidaf_plus")
+    stored, wanted = (
+        Run.open("pretrained:minilm").config,
+        read_config(ROOT / "flags" / "minilm_whole.flags"),
+    )
+    assert not differences(stored, wanted, SETTINGS.keys() - given_settings(wanted).keys())
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_each_reader_is_listed_calibrated_and_as_good_as_its_card_says(name, run):
+    source = f"pretrained:{name}"
+    assert source in run("models") and Reader.load(source).calibrated
+    score = Run.open(source).dev_score()
+    stated = re.search(rf"^\| `{source}` \| (\S+) \| (\S+) \|", CARD, re.M).groups()
+    # The progress of bidaf_plus is the first release's, from before answers were whole spans.
+    assert [score.exact_match, score.f1] == pytest.approx(
+        list(map(float, stated)), abs=0.4 if name == "bidaf_plus" else 0.06
+    )
+
+
+def test_the_default_is_the_ensemble_but_export_keeps_the_released_reader(tmp_path):
+    members = Run.open(None).members()
+    assert [member.path for member in members] == [
+        Run.open(name).path for name in ("pretrained", "pretrained:minilm")
+    ]
+    assert Run.open(export(None, tmp_path, format="compact")).config.model == "bidaf_plus"
+
+
+@pytest.mark.parametrize("case", [str.upper, str.lower, str.title])
+def test_the_default_reads_any_letter_case(case):
+    context = (
+        "The Harbour Trust runs three ferries. Tickets cost four pounds. The office is in Leith."
+    )
+    [answer] = Reader.load().answer("What do tickets cost?", case(context))
+    assert answer.text.lower() == "four pounds"
+
+
+def test_the_default_doubts_a_text_that_does_not_say():
+    reader, asked = Reader.load(), ("When was the trust founded?", "Bananas are yellow.")
+    assert reader.answer(*asked) and not reader.answer(*asked, min_confidence=0.2)
 
 
 @pytest.mark.slow
@@ -78,8 +121,7 @@ def test_fine_tuning_teaches_it_something_new_and_keeps_what_it_knew(tmp_path):
 def test_it_scores_what_its_card_says():
     command = "evaluate", "--run_dir=pretrained", f"--data_file={SHARED_DEV}", "--json"
     scores = json.loads(finish(start(*command))[0])
-    card = (ROOT / "docs" / "pretrained.md").read_text()
-    stated = re.search(r"\| SQuAD 1.1 dev \| 10,570 \| (\S+) \| (\S+) \|", card).groups()
+    stated = re.search(r"\| `pretrained:bidaf_plus` \| (\S+) \| (\S+) \|", CARD).groups()
     assert [scores["exact_match"], scores["f1"]] == pytest.approx(
         list(map(float, stated)), abs=0.06
     )
