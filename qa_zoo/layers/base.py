@@ -47,15 +47,18 @@ def pool(scores: Tensor, values: Tensor, mask: Tensor) -> Tensor:
     return attend(ops.expand_dims(scores, 1), values, mask)
 
 
-def linear(inputs: Tensor, kernel: Tensor, bias: Tensor = None) -> Tensor:
-    """`inputs @ kernel + bias` for (B, N, D) inputs, as one two-dimensional product.
+def add_bias(rows: Tensor, bias: Tensor) -> Tensor:
+    """A plain broadcast, whose gradient is summed in float32. With a vector Keras would choose
+    TensorFlow's BiasAdd, which sums a bfloat16 gradient in bfloat16 and loses it to rounding."""
+    return rows + ops.expand_dims(bias, 0)
 
-    In this form TensorFlow fuses the bias into the product and sums its gradient in float32.
-    """
+
+def linear(inputs: Tensor, kernel: Tensor, bias: Tensor = None) -> Tensor:
+    """`inputs @ kernel + bias` for (B, N, D) inputs, as one two-dimensional product."""
     batch, length, width = ops.shape(inputs)
     outputs = ops.matmul(ops.reshape(inputs, (-1, width)), kernel)
     if bias is not None:
-        outputs = ops.add(outputs, bias)
+        outputs = add_bias(outputs, bias)
     return ops.reshape(outputs, (batch, length, kernel.shape[-1]))
 
 

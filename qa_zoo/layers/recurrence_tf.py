@@ -12,7 +12,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from qa_zoo.layers.base import Tensor
+from qa_zoo.layers.base import Tensor, add_bias
 
 PREFER_STOCK = bool(tf.config.get_visible_devices("GPU"))
 
@@ -91,7 +91,7 @@ def bidirectional(
     outputs = []
     for backward, (kernel, recurrent_kernel, bias) in enumerate(weights):
         input_bias, *recurrent_bias = [bias] if cell == "lstm" else tf.unstack(bias)
-        projected = tf.nn.bias_add(rows @ kernel, input_bias)
+        projected = add_bias(rows @ kernel, input_bias)
         projected = tf.reshape(projected, (length, batch, kernel.shape[1]))
         run = _direction(_LSTM if cell == "lstm" else _GRU, keep, bool(backward), training)
         outputs.append(run(projected, tf.convert_to_tensor(recurrent_kernel), *recurrent_bias))
@@ -158,7 +158,7 @@ def _direction(cell: Any, keep: Tensor, backward: bool, training: bool) -> Calla
                 tf.reshape(d_gates[-1][target], (-1, gates)),
                 transpose_a=True,
             )
-            d_bias = [tf.raw_ops.BiasAddGrad(out_backprop=d) for d in d_gates[1:]]
+            d_bias = [tf.reduce_sum(d, axis=(0, 1)) for d in d_gates[1:]]
             return [d_gates[0], d_kernel, *d_bias]
 
         return outputs, gradient
