@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import keras
 from keras import ops
@@ -41,6 +42,25 @@ def moved_average(average: Tensor, weight: Tensor, steps: Tensor, decay: float) 
     return average + (1 - ops.minimum(decay, steps / (steps + 9))) * (weight - average)
 
 
+class _Muon(keras.optimizers.Muon):
+    """Makes updates orthogonal in `products_dtype`. Muon was designed for bfloat16 there, and in
+    float32 those products can take longer than the model's own."""
+
+    def __init__(self, products_dtype: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.products_dtype = products_dtype
+
+    def zeropower_via_newtonschulz5(self, x: Tensor, steps: int) -> Tensor:
+        if tall := x.shape[-2] > x.shape[-1]:
+            x = ops.swapaxes(x, -1, -2)
+        x = ops.cast(x / (ops.norm(x, axis=(-2, -1), keepdims=True) + 1e-7), self.products_dtype)
+        a, b = (ops.eye(x.shape[-2], dtype=x.dtype) * k for k in (self.muon_a, self.muon_b))
+        for _ in range(steps):
+            square = x @ ops.swapaxes(x, -1, -2)
+            x = (a + square @ (b + self.muon_c * square)) @ x
+        return ops.cast(ops.swapaxes(x, -1, -2) if tall else x, "float32")
+
+
 def make_optimizer(
     config: Config, variables: Sequence[keras.Variable], total_steps: int
 ) -> keras.Optimizer:
@@ -60,8 +80,9 @@ def make_optimizer(
         optimizer = keras.optimizers.Adam(rate, beta_2=beta_2, weight_decay=decay, name="adam")
     else:  # Muon takes the matrices between hidden layers, and leaves the rest to Adam
         others = [v for v in variables if v.name == "table" or min(v.shape) < 8]
-        optimizer = keras.optimizers.Muon(
-            rate,
+        optimizer = _Muon(
+            "bfloat16" if config.precision == "mixed_bfloat16" else "float32",
+            learning_rate=rate,
             adam_beta_2=config.adam_beta_2,
             weight_decay=decay,
             adam_weight_decay=decay,
