@@ -14,10 +14,11 @@ import requests
 
 from qa_zoo.config.presets import PRESETS
 from qa_zoo.data import downloads, transfer
-from qa_zoo.data.downloads import Download, cache_dir, resolve_data
+from qa_zoo.data.downloads import Download, resolve_data
 from qa_zoo.data.vectors.pieces import PINNED, encoder_files
 from qa_zoo.data.vectors.sources import read_vectors
 from qa_zoo.errors import InputError
+from qa_zoo.system.files import cache_dir
 
 
 class Handler(BaseHTTPRequestHandler):

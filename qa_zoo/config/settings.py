@@ -142,7 +142,7 @@ class Config:
         "auto",
         "training",
         "RNN implementation; auto is tuned, but stock (cuDNN) on a TensorFlow GPU.",
-        choices=("auto", "tuned", "stock"),
+        choices=("auto", "tuned", "stock", "native"),
     )
     seed: int = _setting(0, "training", "Seed of weights, batches and dropout.")
     eval_every_steps: int = _setting(1000, "training", "Steps between dev scores.", least=1)

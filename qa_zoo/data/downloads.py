@@ -1,13 +1,10 @@
 """SQuAD and GloVe by name: downloaded once, checked and kept in the cache folder."""
 
-import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import platformdirs
-
 from qa_zoo.errors import InputError
-from qa_zoo.system.files import user_path
+from qa_zoo.system.files import cache_dir
 
 
 class Download(NamedTuple):
@@ -58,11 +55,6 @@ VECTORS = {
 _USE_LOCAL_FILES = (
     "name local files with --train_file, --dev_file and --word_vectors (--data_file to evaluate)"
 )
-
-
-def cache_dir() -> Path:
-    """Where downloads and parsed vectors are kept: QA_ZOO_CACHE, or the user's cache folder."""
-    return user_path(os.environ.get("QA_ZOO_CACHE") or platformdirs.user_cache_dir("qa_zoo"))
 
 
 def resolve_data(name_or_path: str, split: Literal["train", "dev"]) -> Path:

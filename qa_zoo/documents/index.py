@@ -18,7 +18,7 @@ from qa_zoo.documents.search import Search, search
 from qa_zoo.documents.words import TOKENIZER, words
 from qa_zoo.errors import InputError
 from qa_zoo.system.console import say
-from qa_zoo.system.files import naming, user_path
+from qa_zoo.system.files import cache_dir, naming, user_path
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Result = TypeVar("Result")
@@ -47,8 +47,6 @@ class Index:
     """Any number of threads and processes may use one index: they take turns."""
 
     def __init__(self, paths: Paths) -> None:
-        from qa_zoo.data.downloads import cache_dir
-
         self._names: dict[str, Path] = {}  # each path resolved, and as the user wrote it
         for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
             named = user_path(os.fspath(path))

@@ -55,6 +55,10 @@ class BidirectionalRNN(keras.layers.Layer):
             [ops.convert_to_tensor(w) for w in (cell.kernel, cell.recurrent_kernel, cell.bias)]
             for cell in cells
         ]
+        if self.implementation == "native" and training:
+            from qa_zoo.layers.native import recurrence as native
+
+            return native.bidirectional(self.cell, sequence, sequence_mask, weights)
         return bidirectional(self.cell, sequence, sequence_mask, weights, training)
 
     def compute_output_shape(self, sequence_shape: Shape) -> Shape:

@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
+import platformdirs
+
 from qa_zoo.errors import InputError
 from qa_zoo.system import limits
 
@@ -23,6 +25,11 @@ _LINE = re.compile(r"\S[^\r\n]*")
 def user_path(path: str | Path) -> Path:
     """`~` expanded. Unlike pathlib, this takes `~$book.csv` as the file name that it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def cache_dir() -> Path:
+    """Where all that can be fetched or made again is kept: QA_ZOO_CACHE, or the user's cache."""
+    return user_path(os.environ.get("QA_ZOO_CACHE") or platformdirs.user_cache_dir("qa_zoo"))
 
 
 @contextmanager

@@ -8,14 +8,13 @@ import numpy as np
 
 from qa_zoo.answering.decoding import log_total
 from qa_zoo.answering.loading import open_model
-from qa_zoo.data.downloads import cache_dir
 from qa_zoo.data.examples import Example
 from qa_zoo.data.splits import checksum
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import ONNX_FILE, Run
 from qa_zoo.storage.tensors import read_arrays, write_arrays
 from qa_zoo.system.console import say
-from qa_zoo.system.files import check_regular, naming
+from qa_zoo.system.files import cache_dir, check_regular, naming
 
 KEPT = 12  # of each distribution's tokens, which hold nearly all of it
 _CACHE_VERSION = 1

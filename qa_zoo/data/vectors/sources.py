@@ -14,7 +14,7 @@ from qa_zoo.data import downloads
 from qa_zoo.data.vectors.text_format import parse_vectors
 from qa_zoo.errors import InputError
 from qa_zoo.system import limits
-from qa_zoo.system.files import naming, open_bytes, too_large, user_path
+from qa_zoo.system.files import cache_dir, naming, open_bytes, too_large, user_path
 from qa_zoo.system.writing import replacing
 
 _CACHE_VERSION = 1  # raise it when the same file would parse differently
@@ -62,7 +62,7 @@ def _parse(path: Path, member: str, cache: Path) -> tuple[list[str], np.ndarray]
 
 def _cache_file(sha256: str, member: str) -> Path:
     key = hashlib.sha256(repr((_CACHE_VERSION, sha256, member)).encode()).hexdigest()
-    return downloads.cache_dir() / "vectors" / f"{key}.npz"
+    return cache_dir() / "vectors" / f"{key}.npz"
 
 
 def _load(cache: Path) -> tuple[list[str], np.ndarray] | None:

@@ -1,0 +1,1 @@
+"""The recurrence as compiled TensorFlow operators, for `--recurrence=native`."""
