@@ -16,7 +16,7 @@ from qa_zoo.system.console import say
 from qa_zoo.system.files import cache_dir
 from qa_zoo.system.writing import write_bytes
 
-_SOURCES = [Path(__file__).with_name(name) for name in ("recurrence.cc", "product.h")]
+_SOURCES = [Path(__file__).with_name(name) for name in ("recurrence.cc", "loops.h", "product.h")]
 # Hidden symbols keep our copy of Eigen, built for this CPU, apart from TensorFlow's.
 _FLAGS = [
     "-O3",

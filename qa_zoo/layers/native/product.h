@@ -1,41 +1,27 @@
-// Matrix products whose right side is laid out once and used many times.
+// Matrix products whose right side is laid out once and used many times. Every size is a multiple
+// of 32, and sums are in float32.
 
 #include <cstdint>
-#include <cstring>
-#include <vector>
 
 #include "Eigen/Core"
-#include "tensorflow/core/platform/bfloat16.h"
 
-using tensorflow::bfloat16;
-using Array = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-
-// Conversions as bit operations, which the compiler turns into vector instructions.
-inline float Load(const float* from) { return *from; }
-inline float Load(const bfloat16* from) {
-  return Eigen::numext::bit_cast<float>(uint32_t{from->value} << 16);
-}
-inline uint32_t Rounded(float x) {  // to the nearest bfloat16, and ties to even
-  const auto bits = Eigen::numext::bit_cast<uint32_t>(x);
-  return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-}
-inline void Store(float x, float* to) { *to = x; }
-inline void Store(float x, bfloat16* to) { to->value = Rounded(x); }
-
-// `left * right` in float32. The result may have spare rows and columns at its end.
 template <typename T>
-class Product {
- public:
-  void SetRight(const Array& right) { right_ = right; }
+using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-  const Array& operator()(const Array& left) {
-    result_.resize(left.rows(), right_.cols());
-    result_.matrix().noalias() = left.matrix() * right_.matrix();
-    return result_;
+class PlainProduct {
+ public:
+  using Number = float;
+
+  void SetRight(const Matrix<Number>& right) { right_ = right; }
+
+  // `result = left * right`, or `+=`, from the row `first` of `left` on.
+  void Multiply(const Matrix<Number>& left, int first, Matrix<float>& result, bool add) const {
+    if (!add) result.setZero();
+    result.noalias() += left.middleRows(first, result.rows()) * right_;
   }
 
  private:
-  Array right_, result_;
+  Matrix<Number> right_;
 };
 
 #if defined(__AMX_BF16__) && defined(__linux__)
@@ -43,85 +29,85 @@ class Product {
 #include <sys/syscall.h>
 #include <unistd.h>
 
+inline bool HasTiles() {
+  constexpr int kRequestPermission = 0x1023, kTileData = 18;
+  static const bool allowed = syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  return allowed;
+}
+
 // The same in bfloat16 with Intel's AMX. A tile is 16 rows of 64 bytes. Tiles 0 to 3 add up a
 // 32 x 32 square of the result, from two tiles of each side.
-template <>
-class Product<bfloat16> {
+class TileProduct {
  public:
-  Product() {
-    static const bool allowed = syscall(SYS_arch_prctl, 0x1023, 18) == 0;  // ask Linux for tiles
-    has_tiles_ = allowed;
-  }
+  using Number = Eigen::bfloat16;
 
   // Panels of 32 columns, in which each word holds the values of two rows.
-  void SetRight(const Array& right) {
-    if (!has_tiles_) return plain_.SetRight(right);
-    const int rows = right.rows(), columns = right.cols();
-    depth_ = Padded(rows), columns_ = Padded(columns);
-    right_.assign(depth_ / 2 * columns_, 0);
-    for (int row = 0; row < rows; ++row) {
-      for (int first = 0; first < columns; first += 32) {
-        uint32_t* to = &right_[first * depth_ / 2 + row / 2 * 32];
-        const float* from = &right(row, first);
-        const int count = std::min(32, columns - first), shift = row % 2 * 16;
-        for (int i = 0; i < count; ++i) to[i] |= Rounded(from[i]) << shift;
+  void SetRight(const Matrix<Number>& right) {
+    const int pairs = right.rows() / 2, panels = right.cols() / 32;
+    right_.resize(panels * pairs, 32);
+    for (int pair = 0; pair < pairs; ++pair) {
+      for (int panel = 0; panel < panels; ++panel) {
+        const Number *even = &right(2 * pair, 32 * panel), *odd = even + right.cols();
+        uint32_t* to = &right_(panel * pairs + pair, 0);
+#pragma omp simd
+        for (int i = 0; i < 32; ++i) to[i] = even[i].value | uint32_t{odd[i].value} << 16;
       }
     }
   }
 
-  const Array& operator()(const Array& left) {
-    if (!has_tiles_) return plain_(left);
-    const int rows = Padded(left.rows()), width = left.cols();
-    left_.assign(rows * depth_, 0);
-    for (int row = 0; row < left.rows(); ++row) {
-      uint16_t* to = &left_[row * depth_];
-      const float* from = &left(row, 0);
-      for (int i = 0; i < width; ++i) to[i] = Rounded(from[i]);
-    }
-    result_.resize(rows, columns_);
-
-    alignas(64) static const uint8_t kShapes[64] = {
-        1,  0,  0,  0,  0,  0,  0,  0,  0,  0, 0,  0, 0,  0, 0,  0,   // palette
-        64, 0,  64, 0,  64, 0,  64, 0,  64, 0, 64, 0, 64, 0, 64, 0,   // bytes in a row
-        0,  0,  0,  0,  0,  0,  0,  0,  0,  0, 0,  0, 0,  0, 0,  0,   //
-        16, 16, 16, 16, 16, 16, 16, 16, 0,  0, 0,  0, 0,  0, 0,  0};  // rows
-    _tile_loadconfig(kShapes);
+  void Multiply(const Matrix<Number>& left, int first, Matrix<float>& result, bool add) const {
+    alignas(64) static const struct {
+      uint8_t palette = 1, unused[15] = {};
+      uint16_t bytes[16] = {64, 64, 64, 64, 64, 64, 64, 64};
+      uint8_t rows[16] = {16, 16, 16, 16, 16, 16, 16, 16};
+    } kTiles;
+    _tile_loadconfig(&kTiles);
     asm volatile("" ::: "memory");  // GCC does not know that tile instructions touch memory
-    for (int column = 0; column < columns_; column += 32) {
-      for (int row = 0; row < rows; row += 32) Square(row, column);
+    const int depth = left.cols(), width = result.cols();
+    for (int column = 0; column < width; column += 32) {
+      for (int row = 0; row < result.rows(); row += 32) {
+        const uint32_t* panel = &right_(column / 32 * depth / 2, 0);
+        Square(&left(first + row, 0), panel, depth, &result(row, column), width, add);
+      }
     }
     asm volatile("" ::: "memory");
     _tile_release();
-    return result_;
   }
 
  private:
-  static int Padded(int size) { return (size + 31) / 32 * 32; }
-
-  void Square(int row, int column) {
-    _tile_zero(0); _tile_zero(1); _tile_zero(2); _tile_zero(3);
-    for (int k = 0; k < depth_; k += 32) {
-      const uint32_t* right = &right_[column * depth_ / 2 + k * 16];
-      _tile_loadd(4, &left_[row * depth_ + k], depth_ * 2);
-      _tile_loadd(6, right, 128);
+  static void Square(const Number* left, const uint32_t* right, int depth, float* top, int width,
+                     bool add) {
+    float* bottom = top + 16 * width;
+    if (add) {
+      _tile_loadd(0, top, width * 4);
+      _tile_loadd(1, top + 16, width * 4);
+      _tile_loadd(2, bottom, width * 4);
+      _tile_loadd(3, bottom + 16, width * 4);
+    } else {
+      _tile_zero(0);
+      _tile_zero(1);
+      _tile_zero(2);
+      _tile_zero(3);
+    }
+    for (int k = 0; k < depth; k += 32) {
+      _tile_loadd(4, left + k, depth * 2);
+      _tile_loadd(5, left + 16 * depth + k, depth * 2);
+      _tile_loadd(6, right + 16 * k, 128);
+      _tile_loadd(7, right + 16 * k + 16, 128);
       _tile_dpbf16ps(0, 4, 6);
-      _tile_loadd(7, right + 16, 128);
       _tile_dpbf16ps(1, 4, 7);
-      _tile_loadd(5, &left_[(row + 16) * depth_ + k], depth_ * 2);
       _tile_dpbf16ps(2, 5, 6);
       _tile_dpbf16ps(3, 5, 7);
     }
-    _tile_stored(0, &result_(row, column), columns_ * 4);
-    _tile_stored(1, &result_(row, column + 16), columns_ * 4);
-    _tile_stored(2, &result_(row + 16, column), columns_ * 4);
-    _tile_stored(3, &result_(row + 16, column + 16), columns_ * 4);
+    _tile_stored(0, top, width * 4);
+    _tile_stored(1, top + 16, width * 4);
+    _tile_stored(2, bottom, width * 4);
+    _tile_stored(3, bottom + 16, width * 4);
   }
 
-  bool has_tiles_;
-  Product<float> plain_;
-  int depth_ = 0, columns_ = 0;
-  std::vector<uint16_t, Eigen::aligned_allocator<uint16_t>> left_;
-  std::vector<uint32_t, Eigen::aligned_allocator<uint32_t>> right_;
-  Array result_;
+  Matrix<uint32_t> right_;
 };
+#else
+inline bool HasTiles() { return false; }
+using TileProduct = PlainProduct;
 #endif

@@ -1,9 +1,8 @@
-// The time loops of recurrence_tf.py as two TensorFlow operators, for training on a CPU.
-//
-// Rows of a batch don't depend on each other, so a block of them goes through all its tokens in one
-// direction while its state stays in the cache. H is the number of units, and G that of the gates.
+// loops.h as two TensorFlow operators, which share their blocks out among its threads.
 
-#include "product.h"
+#include <type_traits>
+
+#include "loops.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/util/work_sharder.h"
@@ -12,219 +11,58 @@ namespace {
 
 using tensorflow::OpKernelContext;
 using tensorflow::Tensor;
-using Plane = Eigen::Map<Array>;  // (kRows, H)
 
-constexpr int kRows = 32;        // of a block
-constexpr int kPlanes = 5;       // saved for each token: four of the cell's, then its state
-constexpr int kStepsPerSum = 8;  // tokens in one product for the kernel's gradient
+// Both operators start with the same three inputs.
+template <typename T>
+struct Call {
+  explicit Call(OpKernelContext* context)
+      : context(context),
+        batch(context->input(0).dim_size(0)),
+        length(context->input(0).dim_size(1)),
+        units(context->input(1).dim_size(1) - 1),
+        gates(context->input(2).scalar<int>()()),
+        blocks(2 * ((batch + kRows - 1) / kRows)) {}
 
-// Eigen's tanh takes half the time of its logistic.
-template <typename X>
-auto Sigmoid(const X& x) { return 0.5f + 0.5f * (0.5f * x).tanh(); }
+  const T* Input(int index) const { return context->input(index).flat<T>().data(); }
 
-// One direction of one block.
-struct Block {
-  Block(const Tensor& mask_tensor, const Tensor& kernel, float* all_saved, int index)
-      : mask(mask_tensor.flat<bool>().data()),
-        length(mask_tensor.dim_size(1)),
-        units(kernel.dim_size(1)),
-        gates(kernel.dim_size(2)),
-        direction(index % 2),
-        first(index / 2 * kRows),
-        rows(std::min<int64_t>(kRows, mask_tensor.dim_size(0) - first)),
-        saved(all_saved + int64_t{index} * length * kPlanes * kRows * units) {
-    for (int row = 0; row < rows; ++row) {
-      for (int t = steps; t < length; ++t) steps = Real(row, t) ? t + 1 : steps;
+  template <typename Work>
+  void ForEachBlock(const Tensor& saved, Work work) const {
+    if (std::is_same_v<T, Eigen::bfloat16> && HasTiles()) {
+      ForEachBlockWith<std::conditional_t<sizeof(T) == 2, TileProduct, PlainProduct>>(saved, work);
+    } else {
+      ForEachBlockWith<PlainProduct>(saved, work);
     }
   }
 
-  bool IsLstm() const { return gates == 4 * units; }
-  int Position(int step) const { return direction ? steps - 1 - step : step; }
-  bool Real(int row, int t) const { return row < rows && mask[(first + row) * length + t]; }
-
-  // A token's place in a (B, T, 2, width) tensor.
-  int64_t At(int row, int t, int width) const {
-    return ((int64_t{first + row} * length + t) * 2 + direction) * width;
+  template <typename Product, typename Work>
+  void ForEachBlockWith(const Tensor& saved, Work work) const {
+    const auto* pool = context->device()->tensorflow_cpu_worker_threads();
+    tensorflow::Shard(pool->num_threads, pool->workers, blocks, 1 << 30, [&](int begin, int end) {
+      for (int index = begin; index < end; ++index) {
+        Block<T, Product> block(index, batch, length, units, gates,
+                                context->input(0).flat<bool>().data(), Input(1),
+                                static_cast<Saved<T>*>(saved.data()));
+        work(block, index);
+      }
+    });
   }
 
-  Plane Saved(int step, int plane) const {
-    return Plane(saved + (int64_t{step} * kPlanes + plane) * kRows * units, kRows, units);
-  }
-
-  template <typename X>
-  void ZeroPadding(X& values, int t) const {
-    for (int row = 0; row < kRows; ++row) {
-      if (!Real(row, t)) values.row(row).setZero();
-    }
-  }
-
-  // Tokens after the block's longest row are never visited.
-  template <typename T>
-  void ZeroTail(T* tensor, int width) const {
-    for (int row = 0; row < rows; ++row) {
-      for (int t = steps; t < length; ++t) std::fill_n(tensor + At(row, t, width), width, T(0));
-    }
-  }
-
-  template <typename T>
-  Array Matrix(const Tensor& both, int height) const {
-    Array values(height, gates);
-    const T* from = both.flat<T>().data() + direction * values.size();
-    for (int i = 0; i < values.size(); ++i) values(i) = Load(from + i);
-    return values;
-  }
-
-  const bool* mask;
-  const int length, units, gates, direction, first, rows;
-  float* const saved;
-  int steps = 0;
+  OpKernelContext* const context;
+  const int64_t batch, length, units, gates, blocks;
 };
-
-template <typename T>
-void Forward(const Block& b, const T* projected, const Array& kernel, const Array& bias, T* out) {
-  const int H = b.units;
-  Product<T> product;
-  product.SetRight(kernel);
-  Array h = Array::Zero(kRows, H), zeros = h;
-  for (int step = 0; step < b.steps; ++step) {
-    const int t = b.Position(step);
-    const Array& recurrent = product(h);
-    for (int row = 0; row < kRows; ++row) {
-      const T* x = projected + b.At(std::min(row, b.rows - 1), t, b.gates);
-      for (int gate = 0; gate < b.gates / H; ++gate) {
-        const float *r = &recurrent(row, gate * H), *input_bias = &bias(0, gate * H);
-        const float* recurrent_bias = &bias(1, gate * H);
-        float *to = &b.Saved(step, gate)(row, 0), *apart = &b.Saved(step, 3)(row, 0);
-        const T* from = x + gate * H;
-        if (b.IsLstm() || gate < 2) {
-#pragma omp simd
-          for (int i = 0; i < H; ++i) to[i] = Load(from + i) + input_bias[i] + r[i] + recurrent_bias[i];
-        } else {  // the GRU's reset gate comes between the two halves of its candidate
-#pragma omp simd
-          for (int i = 0; i < H; ++i) {
-            to[i] = Load(from + i) + input_bias[i], apart[i] = r[i] + recurrent_bias[i];
-          }
-        }
-      }
-    }
-    const Plane before = step ? b.Saved(step - 1, 4) : Plane(zeros.data(), kRows, H);
-    Plane state = b.Saved(step, 4);
-    if (b.IsLstm()) {
-      Plane i = b.Saved(step, 0), f = b.Saved(step, 1), g = b.Saved(step, 2), o = b.Saved(step, 3);
-      i = Sigmoid(i), f = Sigmoid(f), g = g.tanh(), o = Sigmoid(o);
-      state = f * before + i * g;
-      b.ZeroPadding(state, t);
-      h = o * state.tanh();
-    } else {
-      Plane z = b.Saved(step, 0), r = b.Saved(step, 1), n = b.Saved(step, 2), hn = b.Saved(step, 3);
-      z = Sigmoid(z), r = Sigmoid(r);
-      n = (n + r * hn).tanh();
-      state = n + z * (before - n);
-      b.ZeroPadding(state, t);
-      h = state;
-    }
-    for (int row = 0; row < b.rows; ++row) {
-      T* to = out + b.At(row, t, H);
-      const float* from = &h(row, 0);
-#pragma omp simd
-      for (int i = 0; i < H; ++i) Store(from[i], to + i);
-    }
-  }
-  b.ZeroTail(out, H);
-}
-
-// `d_weights` gets H rows for the recurrent kernel, then one for each of the two biases.
-template <typename T>
-void Backward(const Block& b, const T* outputs, const T* d_outputs, const Array& kernel,
-              T* d_projected, Eigen::Map<Array> d_weights) {
-  const int H = b.units, G = b.gates;
-  Product<T> through_kernel, for_kernel;
-  through_kernel.SetRight(kernel.transpose());
-  Array zeros = Array::Zero(kRows, H), dh = zeros, d_state = zeros, squashed;
-  Array d[4], d_recurrent = Array::Zero(kRows, G);  // d: the gradient before each gate's squashing
-  Array read = Array::Zero(kStepsPerSum * kRows, H), written = Array::Zero(read.rows(), G);
-  d_weights.setZero();
-  for (int step = b.steps - 1; step >= 0; --step) {
-    const int t = b.Position(step), slot = step % kStepsPerSum * kRows;
-    for (int row = 0; row < b.rows; ++row) {
-      const T* from = d_outputs + b.At(row, t, H);
-      const T* earlier = outputs + b.At(row, b.Position(std::max(step - 1, 0)), H);
-      float *to = &dh(row, 0), *h = &read(slot + row, 0);
-#pragma omp simd
-      for (int i = 0; i < H; ++i) to[i] += Load(from + i), h[i] = Load(earlier + i) * (step > 0);
-    }
-    const Plane before = step ? b.Saved(step - 1, 4) : Plane(zeros.data(), kRows, H);
-    if (b.IsLstm()) {
-      Plane i = b.Saved(step, 0), f = b.Saved(step, 1), g = b.Saved(step, 2), o = b.Saved(step, 3);
-      squashed = b.Saved(step, 4).tanh();
-      d_state += dh * o * (1 - squashed.square());
-      b.ZeroPadding(d_state, t);
-      d[0] = d_state * g * i * (1 - i);
-      d[1] = d_state * before * f * (1 - f);
-      d[2] = d_state * i * (1 - g.square());
-      d[3] = dh * squashed * o * (1 - o);
-      d_state *= f;
-    } else {
-      Plane z = b.Saved(step, 0), r = b.Saved(step, 1), n = b.Saved(step, 2), hn = b.Saved(step, 3);
-      d_state += dh;
-      b.ZeroPadding(d_state, t);
-      d[0] = d_state * (before - n) * z * (1 - z);
-      d[2] = d_state * (1 - z) * (1 - n.square());
-      d[3] = d[2] * r;  // of the candidate's recurrent half
-      d[1] = d[3] * hn * (1 - r);
-      d_state *= z;
-    }
-    for (int row = 0; row < b.rows; ++row) {
-      for (int gate = 0; gate < G / H; ++gate) {
-        const float* of_input = &d[gate](row, 0);
-        const float* of_recurrent = &d[!b.IsLstm() && gate == 2 ? 3 : gate](row, 0);
-        T* to = d_projected + b.At(row, t, G) + gate * H;
-        float *recurrent = &d_recurrent(row, gate * H), *d_bias = &d_weights(H, gate * H);
-#pragma omp simd
-        for (int i = 0; i < H; ++i) {
-          Store(of_input[i], to + i), recurrent[i] = of_recurrent[i];
-          d_bias[i] += of_input[i], d_bias[G + i] += of_recurrent[i];
-        }
-      }
-    }
-    dh = through_kernel(d_recurrent).leftCols(H);
-    written.middleRows(slot, kRows) = d_recurrent;
-    if (slot == 0) {
-      for_kernel.SetRight(written);
-      d_weights.topRows(H) += for_kernel(read.transpose()).topLeftCorner(H, G);
-    }
-  }
-  b.ZeroTail(d_projected, G);
-}
-
-// Two for each block of rows.
-int CountBlocks(const Tensor& mask) { return 2 * ((mask.dim_size(0) + kRows - 1) / kRows); }
-
-template <typename Work>
-void ForEachBlock(OpKernelContext* context, const Tensor& mask, Work work) {
-  const auto* threads = context->device()->tensorflow_cpu_worker_threads();
-  tensorflow::Shard(threads->num_threads, threads->workers, CountBlocks(mask), 1 << 30,
-                    [&](int64_t begin, int64_t end) {
-                      for (int index = begin; index < end; ++index) work(index);
-                    });
-}
 
 template <typename T>
 struct RecurrenceOp : tensorflow::OpKernel {
   using OpKernel::OpKernel;
 
   void Compute(OpKernelContext* context) override {
-    const Tensor &mask = context->input(0), &kernel = context->input(1);
-    const Tensor &bias = context->input(2), &projected = context->input(3);
-    const int64_t batch = mask.dim_size(0), length = mask.dim_size(1), units = kernel.dim_size(1);
+    const Call<T> c(context);
+    const int64_t bytes = kRows * Groups(c.units) * sizeof(Saved<T>);
     Tensor *outputs, *saved;
-    OP_REQUIRES_OK(context, context->allocate_output(0, {batch, length, 2 * units}, &outputs));
-    OP_REQUIRES_OK(context, context->allocate_output(
-                                1, {CountBlocks(mask), length, kPlanes, kRows, units}, &saved));
-    ForEachBlock(context, mask, [&](int index) {
-      const Block b(mask, kernel, saved->flat<float>().data(), index);
-      Forward(b, projected.flat<T>().data(), b.Matrix<T>(kernel, units), b.Matrix<T>(bias, 2),
-              outputs->flat<T>().data());
+    OP_REQUIRES_OK(context, context->allocate_output(0, {c.batch, c.length, 2 * c.units}, &outputs));
+    OP_REQUIRES_OK(context, context->allocate_output(1, {c.blocks, c.length, bytes}, &saved));
+    c.ForEachBlock(*saved, [&](auto& block, int) {
+      block.Forward(c.Input(3), outputs->flat<T>().data());
     });
   }
 };
@@ -234,19 +72,15 @@ struct RecurrenceGradientOp : tensorflow::OpKernel {
   using OpKernel::OpKernel;
 
   void Compute(OpKernelContext* context) override {
-    const Tensor &mask = context->input(0), &kernel = context->input(1);
-    const Tensor &outputs = context->input(2), &d_outputs = context->input(4);
-    Tensor saved = context->input(3), *d_projected, *d_weights;
-    const int64_t batch = mask.dim_size(0), length = mask.dim_size(1);
-    const int64_t units = kernel.dim_size(1), gates = kernel.dim_size(2);
-    OP_REQUIRES_OK(context, context->allocate_output(0, {batch, length, 2 * gates}, &d_projected));
-    OP_REQUIRES_OK(context, context->allocate_output(
-                                1, {CountBlocks(mask) / 2, 2, units + 2, gates}, &d_weights));
-    ForEachBlock(context, mask, [&](int index) {
-      const Block b(mask, kernel, saved.flat<float>().data(), index);
-      float* own = d_weights->flat<float>().data() + index * (units + 2) * gates;
-      Backward(b, outputs.flat<T>().data(), d_outputs.flat<T>().data(), b.Matrix<T>(kernel, units),
-               d_projected->flat<T>().data(), Eigen::Map<Array>(own, units + 2, gates));
+    const Call<T> c(context);
+    const int64_t rows = c.units + 1, columns = 4 * c.units, width = 2 * c.gates * c.units;
+    Tensor *d_projected, *d_kernels;
+    OP_REQUIRES_OK(context, context->allocate_output(0, {c.batch, c.length, width}, &d_projected));
+    OP_REQUIRES_OK(context,
+                   context->allocate_output(1, {c.blocks / 2, 2, rows, columns}, &d_kernels));
+    c.ForEachBlock(context->input(3), [&](auto& block, int index) {
+      block.Backward(c.Input(4), c.Input(5), d_projected->flat<T>().data(),
+                     d_kernels->flat<float>().data() + index * rows * columns);
     });
   }
 };
@@ -256,25 +90,26 @@ struct RecurrenceGradientOp : tensorflow::OpKernel {
 REGISTER_OP("QaZooRecurrence")
     .Attr("T: {float, bfloat16}")
     .Input("mask: bool")    // (B, T)
-    .Input("kernel: T")     // (2, H, G)
-    .Input("bias: T")       // (2, 2, G): each direction's input and recurrent bias
-    .Input("projected: T")  // (B, T, 2G)
+    .Input("kernels: T")    // (2, H + 1, 4H)
+    .Input("gates: int32")  // 4 for an LSTM, 3 for a GRU
+    .Input("projected: T")  // (B, T, 2 * gates * H)
     .Output("outputs: T")   // (B, T, 2H)
-    .Output("saved: float");
+    .Output("saved: uint8");
 
 REGISTER_OP("QaZooRecurrenceGradient")
     .Attr("T: {float, bfloat16}")
     .Input("mask: bool")
-    .Input("kernel: T")
+    .Input("kernels: T")
+    .Input("gates: int32")
+    .Input("saved: uint8")
     .Input("outputs: T")
-    .Input("saved: float")
     .Input("d_outputs: T")
     .Output("d_projected: T")
-    .Output("d_weights: float");  // (blocks, 2, H + 2, G), to be summed over the blocks
+    .Output("d_kernels: float");  // one for each block of rows, to be summed
 
 #define REGISTER(NAME, OP, T) \
   REGISTER_KERNEL_BUILDER(Name(NAME).Device(tensorflow::DEVICE_CPU).TypeConstraint<T>("T"), OP<T>)
 REGISTER("QaZooRecurrence", RecurrenceOp, float);
-REGISTER("QaZooRecurrence", RecurrenceOp, bfloat16);
+REGISTER("QaZooRecurrence", RecurrenceOp, Eigen::bfloat16);
 REGISTER("QaZooRecurrenceGradient", RecurrenceGradientOp, float);
-REGISTER("QaZooRecurrenceGradient", RecurrenceGradientOp, bfloat16);
+REGISTER("QaZooRecurrenceGradient", RecurrenceGradientOp, Eigen::bfloat16);

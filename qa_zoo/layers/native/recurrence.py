@@ -1,4 +1,4 @@
-"""What recurrence_tf.py computes in training, with its time loops in recurrence.cc."""
+"""What recurrence_tf.py computes in training, with its time loops in loops.h."""
 
 import tensorflow as tf
 
@@ -9,25 +9,30 @@ from qa_zoo.layers.native.compiling import operators
 def bidirectional(cell: str, sequence: Tensor, mask: Tensor, weights: list[list[Tensor]]) -> Tensor:
     """`weights` are kernel, recurrent kernel and bias, for the forward and backward direction."""
     weights = tf.nest.map_structure(tf.convert_to_tensor, weights)
-    kernels, recurrent_kernels, biases = zip(*weights, strict=True)
-    if cell == "lstm":  # only the GRU has a second bias, on the recurrent product
-        biases = tuple(tf.stack([bias, tf.zeros_like(bias)]) for bias in biases)
-    units, library = recurrent_kernels[0].shape[0], operators()
+    library, units, gates = operators(), weights[0][1].shape[0], 4 if cell == "lstm" else 3
 
     @tf.custom_gradient
-    def recur(projected: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
-        outputs, saved = library.qa_zoo_recurrence(mask, kernel, bias, projected)
+    def recur(projected: Tensor, kernels: Tensor) -> Tensor:
+        outputs, saved = library.qa_zoo_recurrence(mask, kernels, gates, projected)
 
-        def gradient(d_outputs: Tensor) -> tuple[Tensor, ...]:
-            d_projected, d_weights = library.qa_zoo_recurrence_gradient(
-                mask, kernel, outputs, saved, d_outputs
+        def gradient(d_outputs: Tensor) -> tuple[Tensor, Tensor]:
+            d_projected, d_kernels = library.qa_zoo_recurrence_gradient(
+                mask, kernels, gates, saved, outputs, d_outputs
             )
-            d_weights = tf.cast(tf.reduce_sum(d_weights, axis=0), kernel.dtype)
-            d_weights = tf.ensure_shape(d_weights, (2, units + 2, kernel.shape[-1]))
-            d_projected = tf.ensure_shape(d_projected, projected.shape)
-            return d_projected, d_weights[:, :units], d_weights[:, units:]
+            d_kernels = tf.ensure_shape(tf.reduce_sum(d_kernels, axis=0), kernels.shape)
+            return tf.ensure_shape(d_projected, projected.shape), tf.cast(d_kernels, kernels.dtype)
 
         return tf.ensure_shape(outputs, (*sequence.shape[:2], 2 * units)), gradient
 
-    projected = linear(sequence, tf.concat(kernels, axis=1))  # (B, T, both directions' gates)
-    return recur(projected, tf.stack(recurrent_kernels), tf.stack(biases))
+    projected = linear(sequence, tf.concat([kernel for kernel, *_ in weights], axis=1))
+    return recur(projected, tf.stack([_in_four_parts(cell, *rest) for _, *rest in weights]))
+
+
+def _in_four_parts(cell: str, kernel: Tensor, bias: Tensor) -> Tensor:
+    """A recurrent kernel above its bias, as loops.h describes it."""
+    if cell == "gru":
+        (z, r, n), (on_input, on_state) = tf.split(kernel, 3, axis=1), tf.unstack(bias)
+        kernel = tf.concat([z, r, tf.zeros_like(n), n], axis=1)
+        first = 2 * n.shape[1]
+        bias = tf.concat([(on_input + on_state)[:first], on_input[first:], on_state[first:]], 0)
+    return tf.concat([kernel, bias[None]], axis=0)
