@@ -16,7 +16,7 @@ setup(
     packages=[*find_packages(include=["qa_zoo*"]), "qa_zoo.sample", *_READERS],
     package_dir=_READERS,
     package_data={
-        "": ["py.typed", "*.html", "*.css", "*.js", "*.json"],
+        "": ["py.typed", "*.html", "*.css", "*.js", "*.json", "*.cc", "*.h"],
         **{name: ["*"] for name in ("qa_zoo.sample", *_READERS)},
     },
 )

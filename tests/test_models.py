@@ -63,10 +63,11 @@ def inputs_for(config, pairs=PAIRS):
     return corpus.inputs(questions, contexts)
 
 
-def gradients(model, config):
+def gradients(model, config, copies=1):
     labels = {"start": np.int32([1, 2, 0]), "end": np.int32([4, 2, 0]), "weight": np.ones(3, "f")}
+    labels = {name: np.tile(values, copies) for name, values in labels.items()}
     with tf.GradientTape() as tape:
-        loss = span_loss(model(inputs_for(config), training=True), labels, config)
+        loss = span_loss(model(inputs_for(config, PAIRS * copies), training=True), labels, config)
     found = tape.gradient(loss, model.trainable_variables)
     return loss, [tf.convert_to_tensor(gradient).numpy() for gradient in found]
 
@@ -113,6 +114,17 @@ def test_mixed_precision_stays_finite(variant, precision):
     loss, found = gradients(model, config)
     assert loss.dtype == tf.float32 and 0 < loss < 100
     assert all(np.isfinite(gradient).all() for gradient in found)
+
+
+@pytest.mark.parametrize("variant", [case for case in CASES if case.values != ("learned_stock",)])
+def test_in_bfloat16_gradients_add_up_over_thousands_of_tokens(variant):
+    """A sum kept in bfloat16 stops growing after a few hundred terms."""
+    config = tiny_config(variant, precision="mixed_bfloat16", dropout=0.0)
+    model = tiny_model(config)
+    few, many = (gradients(model, config, copies)[1] for copies in (1, 512))
+    for variable, one, total in zip(model.trainable_variables, few, many, strict=True):
+        error = np.linalg.norm(total / 512 - one)
+        assert error < 0.1 * np.linalg.norm(one) + 0.01, variable.path
 
 
 def shares_dropped(preset, sites):

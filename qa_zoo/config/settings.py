@@ -138,12 +138,6 @@ class Config:
         "Arithmetic in training; auto takes bfloat16 where the hardware has it.",
         choices=("auto", "float32", "mixed_float16", "mixed_bfloat16"),
     )
-    recurrence: str = _setting(
-        "auto",
-        "training",
-        "RNN implementation; auto is tuned, but stock (cuDNN) on a TensorFlow GPU.",
-        choices=("auto", "tuned", "stock", "native"),
-    )
     seed: int = _setting(0, "training", "Seed of weights, batches and dropout.")
     eval_every_steps: int = _setting(1000, "training", "Steps between dev scores.", least=1)
     patience: int = _setting(
@@ -172,6 +166,13 @@ class Config:
         "", "session", "The run folder. Default: checkpoints/MODEL[_fine_tuned]."
     )
     max_minutes: float = _setting(0.0, "session", "Checkpoint and stop after this long; 0 never.")
+    recurrence: str = _setting(
+        "auto",
+        "session",
+        "RNN implementation; auto is tuned, but stock (cuDNN) on a TensorFlow GPU. native trains "
+        "fastest on a CPU, and needs a C++ compiler.",
+        choices=("auto", "tuned", "stock", "native"),
+    )
     strategy: str = _setting(
         "single",
         "session",

@@ -16,7 +16,8 @@ class BidirectionalRNN(keras.layers.Layer):
     The weights are those of `keras.layers.Bidirectional` around an LSTM or GRU, so any
     `implementation` opens any checkpoint. "stock" calls that layer, which uses cuDNN on a
     TensorFlow GPU. "tuned" computes the same with only the recurrent product inside the time loop.
-    "auto" is "stock" on a TensorFlow GPU and "tuned" elsewhere.
+    "auto" is "stock" on a TensorFlow GPU and "tuned" elsewhere. "native" is "tuned" with compiled
+    loops in training.
     """
 
     def __init__(

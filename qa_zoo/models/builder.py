@@ -9,6 +9,7 @@ import keras
 from qa_zoo import layers
 from qa_zoo.config import Config
 from qa_zoo.config.registry import stage
+from qa_zoo.layers import native
 from qa_zoo.text.features import input_shapes
 
 
@@ -18,6 +19,8 @@ def build_model(config: Config) -> keras.Model:
     It takes a dict of int32 arrays padded on the right with zeros, which `input_shapes` names, and
     returns `start_logits` and `end_logits`.
     """
+    if config.recurrence == "native":
+        native.prepare(config.precision)
     inputs = {
         name: keras.Input((None, *shape), dtype="int32", name=name)
         for name, shape in input_shapes(config).items()

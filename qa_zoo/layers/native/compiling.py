@@ -18,16 +18,7 @@ from qa_zoo.system.writing import write_bytes
 
 _SOURCES = [Path(__file__).with_name(name) for name in ("recurrence.cc", "loops.h", "product.h")]
 # Hidden symbols keep our copy of Eigen, built for this CPU, apart from TensorFlow's.
-_FLAGS = [
-    "-O3",
-    "-march=native",
-    "-fopenmp-simd",
-    "-DNDEBUG",
-    "-w",
-    "-shared",
-    "-fPIC",
-    "-fvisibility=hidden",
-]
+_FLAGS = "-O3 -march=native -fopenmp-simd -DNDEBUG -w -shared -fPIC -fvisibility=hidden"
 
 
 @functools.cache
@@ -35,7 +26,7 @@ def operators() -> Any:
     # The compiler's macros name its version and this CPU's instructions, so machines that share a
     # cache never load each other's library.
     macros = _compile("-march=native", "-dM", "-E", "-x", "c++", os.devnull)
-    flags = [*_FLAGS, *tf.sysconfig.get_compile_flags(), *tf.sysconfig.get_link_flags()]
+    flags = [*_FLAGS.split(), *tf.sysconfig.get_compile_flags(), *tf.sysconfig.get_link_flags()]
     if "__AVX512F__" in macros:
         flags.append("-mprefer-vector-width=512")
     key = [tf.__version__, macros, flags, *(source.read_text("utf-8") for source in _SOURCES)]
