@@ -80,6 +80,23 @@ def test_each_family_overfits_a_few_examples_with_all_its_weights(model, setting
     assert [name for name, distance in moved.items() if not 0.01 < distance < 5] == []
 
 
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("mixed_bfloat16", 0.1)])
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16), (3, 16, 24)])
+def test_muon_makes_updates_orthogonal_as_keras_does(precision, tolerance, shape):
+    import keras
+
+    from qa_zoo.training.objective import make_optimizer
+
+    update = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    config = qa_zoo.Config(optimizer="muon", precision=precision)
+    ours, theirs = (
+        np.asarray(muon.zeropower_via_newtonschulz5(keras.ops.convert_to_tensor(update), 5))
+        for muon in (make_optimizer(config, [keras.Variable(update)], 10), keras.optimizers.Muon())
+    )
+    assert ours.dtype == np.float32
+    assert np.linalg.norm(ours - theirs) < tolerance * np.linalg.norm(theirs)
+
+
 def test_a_run_has_logs_and_both_weights_and_no_pickle(bidaf_run):
     progress = Run.open(bidaf_run).progress()
     assert [point.step for point in progress.curve] == [20, 40, 60]

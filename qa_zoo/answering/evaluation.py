@@ -9,6 +9,7 @@ from qa_zoo.answering.inference import Logits, Model
 from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD, no_answer_probability
 from qa_zoo.answering.spans import best_spans
 from qa_zoo.data.examples import Example
+from qa_zoo.storage.progress import DevScore
 
 
 @dataclass
@@ -22,6 +23,13 @@ class Evaluation:
     def exact_match(self) -> float:
         """The official scripts for SQuAD 1.1 and 2.0 name it differently."""
         return self.scores["exact_match" if "exact_match" in self.scores else "exact"]
+
+    def dev_score(
+        self, dev: Sequence[Example], step: int, seconds: float, loss: float | None
+    ) -> DevScore:
+        """As a point of a run's learning curve."""
+        articles = metrics.article_totals(dev, self.predictions)
+        return DevScore(step, seconds, loss, self.exact_match, self.scores["f1"], articles)
 
 
 def evaluate_model(

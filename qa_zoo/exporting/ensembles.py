@@ -12,10 +12,9 @@ from qa_zoo.data.splits import checksum, read_labelled
 from qa_zoo.errors import InputError
 from qa_zoo.exporting.compact import write_description
 from qa_zoo.exporting.formats import member_name
-from qa_zoo.metrics import article_totals
 from qa_zoo.storage.calibration import write_calibration
-from qa_zoo.storage.progress import DevScore, Progress
-from qa_zoo.storage.runs import ONNX_FILE, VECTORS_FILE, Ensemble, Run
+from qa_zoo.storage.progress import Progress
+from qa_zoo.storage.runs import VECTORS_FILE, Ensemble, Run
 from qa_zoo.system.console import say
 from qa_zoo.system.files import check_regular, naming, user_path
 from qa_zoo.system.writing import new_folder, write_json
@@ -80,8 +79,7 @@ def describe(folder: Path, ensemble: Ensemble, members: Sequence[Run]) -> Run:
 def add_dev_score(run: Run, dev: Sequence[Example], dev_name: str) -> None:
     """Score a run that has none, as training would have at its last step."""
     result, progress = evaluate_model(open_model(run), dev)["joint"], run.progress()
-    scores = result.exact_match, result.scores["f1"], article_totals(dev, result.predictions)
-    progress.curve = [DevScore(progress.step, progress.seconds, None, *scores)]
+    progress.curve = [result.dev_score(dev, progress.step, progress.seconds, None)]
     write_json(run.predictions_file(), result.predictions)
     run.write_progress(progress)
     data = {**run.data, "dev_file": checksum(dev)}
@@ -97,11 +95,11 @@ def _cost(run: Run) -> int:
 
 def _copy(member: Run, folder: Path) -> None:
     """The files that it answers with, as they are."""
-    files = [member.weights_file(), member.path / ONNX_FILE]
-    if not any(path.exists() for path in files):
-        raise InputError(f"{member.path} has no trained weights")
+    files = member.trained_files()
     write_description(member, None, folder)
-    for path in (path for path in (*files, member.path / VECTORS_FILE) if path.exists()):
-        with naming(path):
-            check_regular(path)
+    if (vectors := member.path / VECTORS_FILE).exists():
+        with naming(vectors):
+            check_regular(vectors)
+        files.append(vectors)
+    for path in files:
         shutil.copyfile(path, folder / path.name)

@@ -17,7 +17,7 @@ from qa_zoo.storage.settings import from_stored, to_stored
 from qa_zoo.storage.shipped import DEFAULT, names_shipped, shipped_folder
 from qa_zoo.storage.stored_json import read_object, read_versioned, to_dataclass
 from qa_zoo.storage.tensors import Arrays, read_arrays, write_arrays
-from qa_zoo.system.files import naming, user_path
+from qa_zoo.system.files import check_regular, naming, user_path
 from qa_zoo.system.writing import write_bytes
 from qa_zoo.text.vocabulary import Vocabulary
 
@@ -155,6 +155,16 @@ class Run:
         if which not in ("best", "final"):
             raise InputError(f"weights must be best or final, not {which!r}")
         return self.path / f"weights-{which}.safetensors"
+
+    def trained_files(self) -> list[Path]:
+        """Its ONNX graph and its default weights, of which it must have one."""
+        files = [path for path in (self.path / ONNX_FILE, self.weights_file()) if path.exists()]
+        if not files:
+            raise InputError(f"{self.path} has no trained weights")
+        for path in files:
+            with naming(path):
+                check_regular(path)
+        return files
 
     def predictions_file(self, which: str | None = None) -> Path:
         """The dev predictions behind `dev_score`."""

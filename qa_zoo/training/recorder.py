@@ -10,7 +10,6 @@ from qa_zoo.answering.engine_keras import keras_engine
 from qa_zoo.answering.evaluation import evaluate
 from qa_zoo.answering.inference import Inference
 from qa_zoo.data.examples import Example
-from qa_zoo.metrics import article_totals
 from qa_zoo.models.builder import build_model
 from qa_zoo.models.weights import assign, by_name
 from qa_zoo.storage.calibration import write_calibration
@@ -51,9 +50,7 @@ class Recorder:
         )["joint"]
         progress.seconds += time.monotonic() - started
         loss = progress.loss_sum / progress.loss_steps if progress.loss_steps else None
-        scores = result.exact_match, result.scores["f1"]
-        articles = article_totals(self._dev, result.predictions)
-        score = DevScore(progress.step, progress.seconds, loss, *scores, articles)
+        score = result.dev_score(self._dev, progress.step, progress.seconds, loss)
         progress.add(score)
         progress.loss_sum, progress.loss_steps = 0.0, 0
         if not progress.step:

@@ -13,7 +13,6 @@ from qa_zoo.answering.inference import Inference
 from qa_zoo.config import Config
 from qa_zoo.data.examples import Example
 from qa_zoo.errors import InputError
-from qa_zoo.metrics import article_totals
 from qa_zoo.storage.calibration import write_calibration
 from qa_zoo.storage.progress import DevScore, Progress
 from qa_zoo.storage.runs import TABLE
@@ -147,9 +146,7 @@ class Task:
         return dataset.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(2)
 
     def _point(self, step: int, loss: float | None, result: Evaluation) -> DevScore:
-        scores = result.exact_match, result.scores["f1"]
-        articles = article_totals(self._plan.dev, result.predictions)
-        return DevScore(step, time.monotonic() - self._started, loss, *scores, articles)
+        return result.dev_score(self._plan.dev, step, time.monotonic() - self._started, loss)
 
     def _add_point(self, step: int, loss: float | None, result: Evaluation) -> None:
         self._progress.add(self._point(step, loss, result))

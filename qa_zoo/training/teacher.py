@@ -11,10 +11,10 @@ from qa_zoo.answering.loading import open_model
 from qa_zoo.data.examples import Example
 from qa_zoo.data.splits import checksum
 from qa_zoo.errors import InputError
-from qa_zoo.storage.runs import ONNX_FILE, Run
+from qa_zoo.storage.runs import Run
 from qa_zoo.storage.tensors import read_arrays, write_arrays
 from qa_zoo.system.console import say
-from qa_zoo.system.files import cache_dir, check_regular, naming
+from qa_zoo.system.files import cache_dir, naming
 
 KEPT = 12  # of each distribution's tokens, which hold nearly all of it
 _CACHE_VERSION = 1
@@ -27,13 +27,8 @@ class Teacher:
         self._run = run = Run.open(source)
         digest = hashlib.sha256(repr(run.ensemble).encode())
         for member in run.members() or [run]:
-            path = member.path / ONNX_FILE
-            files = [p for p in (path, member.weights_file()) if p.exists()]
-            if not files:
-                raise InputError(f"--teacher: {member.path} has no trained weights")
-            for path in files:
+            for path in member.trained_files():
                 with naming(path):
-                    check_regular(path)
                     digest.update(path.read_bytes())
         self.digest = digest.hexdigest()
 
