@@ -14,6 +14,12 @@ Row = dict[str, Any]
 
 # A run that changes any other model setting is no longer the architecture that the paper scored.
 _NOT_ARCHITECTURE = {"tokenizer", "word_vectors", "embedding_size", "hidden_size"}
+# A run that changes any other training setting is no longer trained as in the paper.
+_NOT_RECIPE = {
+    *("precision", "seed", "strict", "long_contexts", "max_answer_tokens"),
+    *("eval_every_steps", "checkpoint_every_steps", "patience"),
+    "dropout_sites",  # on which the papers are silent
+}
 _MEASURES = ("exact_match", "f1")
 
 
@@ -31,9 +37,18 @@ def published(config: Config) -> Published | None:
     return PRESETS[config.model].published if _as_published(config) else None
 
 
+def has_paper_recipe(config: Config) -> bool:
+    """Whether it learned from scratch as its paper describes, for however long."""
+    return not config.init_from and _as_preset(config, set(settings_in("training")) - _NOT_RECIPE)
+
+
 def _as_published(config: Config) -> bool:
-    preset, architecture = Config(config.model), set(settings_in("model")) - _NOT_ARCHITECTURE
-    return all(getattr(config, key) == getattr(preset, key) for key in architecture)
+    return _as_preset(config, set(settings_in("model")) - _NOT_ARCHITECTURE)
+
+
+def _as_preset(config: Config, names: set[str]) -> bool:
+    preset = Config(config.model)
+    return all(getattr(config, name) == getattr(preset, name) for name in names)
 
 
 def _scores(system: System) -> Row:
@@ -93,6 +108,7 @@ def _background(system: System) -> Row:
         "paper_exact_match": paper and paper.exact_match,
         "paper_f1": paper and paper.f1,
         "paper_split": paper and paper.measure,
+        "paper_recipe": has_paper_recipe(config) if paper and config else None,
         "parameters": progress and progress.parameters,
         "training_examples": progress and progress.examples,
         "training_minutes": progress and progress.seconds / 60,

@@ -22,6 +22,7 @@ _HEADINGS = {
     "f1_by_paper_decoder": "F1 with it",
     "paper_f1": "paper F1",
     "paper_split": "paper split",
+    "paper_recipe": "paper's recipe",
     "training_examples": "examples",
     "training_minutes": "minutes",
     "exact_match_interval": "EM 95%",
