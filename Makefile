@@ -39,12 +39,14 @@ pretrained: install
 	$(BIN)/qa-zoo export --run_dir=$$out/compact --format=onnx --output_dir=$$out/onnx; \
 	cp $$out/compact/* $$out/onnx/model.onnx checkpoints/pretrained/; rm -r $$out
 
-# Trains what has no record yet, and rewrites the tables. It resumes when repeated.
-# GRID chooses the flagfiles, and FLAGS="--train_file=F ..." overrides them.
-GRID ?= flags/*_one_epoch.flags flags/bidaf.flags flags/coattention_lstm2.flags
+# Trains the tuned runs that have no record yet, and rewrites the tables and the picture. It resumes
+# when repeated. GRID chooses the flagfiles, and FLAGS="--train_file=F ..." overrides them.
+GRID ?= flags/tuned/*.flags
+SUBFOLDER = $(if $(findstring tuned/,$(GRID)),/tuned)
 results: install
-	$(BIN)/qa-zoo grid $(FLAGS) $(GRID)
+	$(BIN)/qa-zoo grid --runs_dir=checkpoints$(SUBFOLDER) --results_dir=results$(SUBFOLDER) $(FLAGS) $(GRID)
 	$(BIN)/python results/tables.py
+	$(BIN)/python results/picture.py
 
 # Pins the newest versions that pyproject.toml allows. Needs uv.
 lock:

@@ -29,6 +29,8 @@ STOCK = "stock Keras LSTM, float32, padded to 350"
 ROWS = {
     "qa_zoo": {},
     "qa_zoo, float32": {"precision": "float32"},
+    "qa_zoo, native": {"recurrence": "native"},
+    "qa_zoo, native, float32": {"recurrence": "native", "precision": "float32"},
     STOCK: {"precision": "float32", "recurrence": "stock"},
     "PyTorch, packed": {"packed": True, "bfloat16": False},
     "PyTorch, padded": {"packed": False, "bfloat16": False},
@@ -91,6 +93,7 @@ def main():
     parser.add_argument("--batch_size", type=int, default=80)
     parser.add_argument("--steps", type=int, default=6, help="batches in a repeat")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--ours", action="store_true", help="leave out stock Keras and PyTorch")
     arguments = parser.parse_args()
 
     config = Config("bidaf", batch_size=arguments.batch_size, word_vectors=arguments.word_vectors)
@@ -104,6 +107,9 @@ def main():
 
     has_bfloat16 = framework.cpu_has_bfloat16() or shutil.which("nvidia-smi")
     names = [name for name, row in ROWS.items() if has_bfloat16 or not row.get("bfloat16")]
+    if on_jax or shutil.which("nvidia-smi") or not shutil.which(os.environ.get("CXX", "c++")):
+        names = [name for name in names if "native" not in name]
+    names = [name for name in names if name.startswith("qa_zoo") or not arguments.ours]
     workers = {name: Worker(trainer, name, config, table, batches) for name in names}
     seconds, devices = {name: [] for name in names}, {}
     for _ in range(1 + arguments.repeats):
@@ -125,7 +131,7 @@ def main():
         for name, times in seconds.items()
     ]
     print_table(rows, "markdown")
-    print(f"\nqa_zoo: {devices['qa_zoo']}. PyTorch: {devices['PyTorch, packed']}.")
+    print(f"\nqa_zoo: {devices['qa_zoo']}. PyTorch: {devices.get('PyTorch, packed', 'not run')}.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
-"""Rewrites the tables in README.md and docs/results.md from the records beside this file.
+"""Rewrites the tables in README.md and docs/results.md from the records beside this file,
+and the README's table of readers from docs/.
 
 A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`.
 """
@@ -8,21 +9,29 @@ from pathlib import Path
 
 from qa_zoo.config.presets import DECODERS, PRESETS
 from qa_zoo.report import bootstrap
-from qa_zoo.report.results import published
+from qa_zoo.report.results import has_paper_recipe, published
 from qa_zoo.report.tables import format_table
 from qa_zoo.storage.records import RECORD_FILE, Record
+from qa_zoo.storage.shipped import DEFAULT
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
-EQUAL_BUDGET = "_one_epoch"
+VARIANTS = [name for name, preset in PRESETS.items() if preset.paper]
 TRAINING_QUESTIONS = 87_599
 TRADE_WORDS = r"\(R\)| Processor @"  # left out of a CPU's name
 
-# Clary's dev F1 is against the first gold answer alone. This is bidaf's, by step.
-CLARY_F1 = {5_000: 65.89, 10_000: 66.04, 14_000: 67.40}
+DISTILBERT = "DistilBERT, ONNX int8"  # as benchmarks/predict.py names it
+DISTILBERT_F1 = "86.9"  # as published
+
+# Clary's dev F1 is against the first gold answer alone. It is by model and step.
+CLARY_F1 = {
+    "bidaf": {5_000: 65.89, 10_000: 66.04, 14_000: 67.40},
+    "bidaf_dense": {5_000: 65.96},
+    "bidaf_gru": {10_000: 65.58},
+}
 CLARY = (
-    ("LSTM against GRU", "bidaf", "bidaf_gru", CLARY_F1[10_000] - 65.58),
-    ("LSTM output layer against dense", "bidaf", "bidaf_dense", CLARY_F1[5_000] - 65.96),
+    ("LSTM against GRU", "bidaf", "bidaf_gru"),
+    ("LSTM output layer against dense", "bidaf", "bidaf_dense"),
 )
 DONG_AND_LI = (
     ("Coattention against basic, GRU", "coattention_gru", "baseline"),
@@ -36,128 +45,170 @@ DONG_AND_LI = (
 
 
 def read_records():
-    folders = [path.parent for path in ROOT.glob(f"results/*/{RECORD_FILE}")]
-    records = {folder.name: Record.open(folder) for folder in sorted(folders)}
+    """By the name of their flagfile, such as `tuned/bidaf`."""
+    results = ROOT / "results"
+    folders = sorted(path.parent for path in results.rglob(RECORD_FILE))
+    records = {folder.relative_to(results).as_posix(): Record.open(folder) for folder in folders}
     return dict(sorted(records.items(), key=lambda item: list(PRESETS).index(item[1].config.model)))
 
 
-def summary(records):
+def reader_table(page):
+    """The first table of a page in docs/ that has a row for each reader, by their names."""
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    table = re.search(r"^\| Reader \|.*?(?=\n\n)", text, re.M | re.S)[0]
+    heading, _, *rows = (
+        [cell.strip(" `") for cell in line.split("|")[1:-1]] for line in table.split("\n")
+    )
+    return {row[0]: dict(zip(heading, row, strict=True)) for row in rows}
+
+
+def readers(_records):
+    """The headline figures of the two pages that give each with its method."""
+    scored = reader_table("pretrained.md") | {DISTILBERT: {"Its F1": DISTILBERT_F1}}
+    return [
+        {
+            "reader": re.sub("^pretrained:|,.*", "", name) + " (default)" * (name == DEFAULT),
+            "f1": scored[name]["Its F1"],
+            "speed": timed["To DistilBERT"] or "1x",
+            "MB": int(timed["On disk (MB)"]),
+        }
+        for name, timed in reader_table("performance.md").items()
+    ]
+
+
+def recipe(record):
+    is_paper = PRESETS[record.config.model].paper and has_paper_recipe(record.config)
+    return "paper's" if is_paper else "ours"
+
+
+def epochs(record):
+    return record.config.epochs or round(record.progress.examples / TRAINING_QUESTIONS)
+
+
+def f1_of(record, measure):
+    return bootstrap.means(record.articles[measure])[1]
+
+
+def papers(records):
+    """Each variant's tuned run or, without one, its best, by its paper's decoder and measure."""
     rows = []
-    for name, record in records.items():
-        scores, paper = record.metrics[record.paper_decoder], published(record.config)
-        vectors = record.config.word_vectors
+    for model in VARIANTS:
+        own = [record for record in records.values() if record.config.model == model]
+        preset = PRESETS[model]
+        if not own:
+            continue
+        record = records.get(f"tuned/{model}") or max(own, key=lambda r: f1_of(r, preset.decoder))
+        if preset.published:
+            f1, paper_f1 = f1_of(record, preset.decoder), preset.published.f1
+            note = "the paper's is on the test set" if preset.published.measure == "test" else None
+        else:
+            f1, paper_f1 = f1_of(record, "first_gold"), max(CLARY_F1[model].values())
+            note = "both by the first gold answer"
         rows.append(
             {
-                "flagfile": name,
-                "steps": record.progress.step,
-                "vectors": "GloVe stand-in" if "standin" in vectors else vectors.split("/")[-1],
-                "exact_match": scores["exact_match"],
-                "f1": scores["f1"],
-                "paper F1, fully trained": paper and paper.f1,
+                "paper's architecture": model,
+                "recipe": recipe(record),
+                "epochs": epochs(record),
+                "decoder": preset.decoder,
+                "dev F1": f1,
+                "paper_f1": paper_f1,
+                "note": note,
             }
         )
     return rows
 
 
-def papers(records):
-    """The best run of each variant, by its paper's decoder."""
-    best = {}
-    for record in records.values():
-        preset, f1 = PRESETS[record.config.model], record.metrics[record.paper_decoder]["f1"]
-        if preset.paper and f1 > best.get(record.config.model, {"f1": 0})["f1"]:
-            paper = published(record.config)
-            best[record.config.model] = {
-                "model": record.config.model,
-                "epochs": round(record.progress.examples / TRAINING_QUESTIONS),
-                "decoder": record.paper_decoder,
-                "f1": f1,
-                "paper_f1": paper and paper.f1,
-                "paper_split": paper and paper.measure,
-            }
-    return list(best.values())
-
-
 def runs(records):
-    rows = summary(records)
-    for row, record in zip(rows, records.values(), strict=True):
+    rows = []
+    for name, record in records.items():
+        scores, paper = record.metrics[record.paper_decoder], published(record.config)
         low, high = bootstrap.intervals(record.articles[record.paper_decoder])[1]
-        row |= {
-            "f1_low": low,
-            "f1_high": high,
-            "paper F1, fully trained": row.pop("paper F1, fully trained"),
-            "parameters": record.progress.parameters,
-            "training_minutes": round(record.progress.seconds / 60),
-            "hardware": re.sub(TRADE_WORDS, "", ", then ".join(record.progress.hardware)),
-        }
+        rows.append(
+            {
+                "flagfile": name,
+                "architecture": "paper's" if PRESETS[record.config.model].paper else "ours",
+                "recipe": recipe(record),
+                "epochs": epochs(record),
+                "decoder": record.paper_decoder,
+                "exact_match": scores["exact_match"],
+                "f1": scores["f1"],
+                "f1_low": low,
+                "f1_high": high,
+                "paper_f1": paper and paper.f1,
+                "parameters": record.progress.parameters,
+            }
+        )
     return rows
 
 
-def first_gold(records):
-    rows = [
-        {"run": "Clary", "steps": steps, "f1": f1, "f1_low": None, "f1_high": None}
-        for steps, f1 in CLARY_F1.items()
-    ]
+def costs(records):
+    """A table for each machine, as minutes don't compare between them."""
+    tables = {}
     for name, record in records.items():
-        if record.config.model == "bidaf" and not name.endswith(EQUAL_BUDGET):
-            totals = record.articles["first_gold"]
-            f1, (low, high) = bootstrap.means(totals)[1], bootstrap.intervals(totals)[1]
-            steps = record.progress.step
-            rows.append({"run": name, "steps": steps, "f1": f1, "f1_low": low, "f1_high": high})
-    return sorted(rows, key=lambda row: row["steps"])
+        hardware = re.sub(TRADE_WORDS, "", ", then ".join(record.progress.hardware))
+        minutes = round(record.progress.seconds / 60)
+        row = {hardware: name, "steps": record.progress.step, "training_minutes": minutes}
+        tables.setdefault(hardware, []).append(row)
+    return list(tables.values())
 
 
-def coattention_curve(records):
-    return [
-        {"steps": p.step, "training loss": p.loss, "exact_match": p.exact_match, "f1": p.f1}
-        for p in records["coattention_lstm2"].progress.curve
-    ]
+def first_gold(records):
+    rows = []
+    for model, curve in CLARY_F1.items():
+        steps = max(curve, key=curve.get)
+        row = {"paper's architecture": model, "run": "Clary's", "recipe": "paper's", "steps": steps}
+        rows.append(row | {"f1": curve[steps], "f1_low": None, "f1_high": None})
+        for name, record in records.items():
+            if record.config.model == model and epochs(record) > 1:
+                low, high = bootstrap.intervals(record.articles["first_gold"])[1]
+                ours = {"run": name, "recipe": recipe(record), "steps": record.progress.step}
+                scores = {"f1": f1_of(record, "first_gold"), "f1_low": low, "f1_high": high}
+                rows.append(row | ours | scores)
+    return rows
 
 
 def claims(records):
-    pairs = [(*claim, True) for claim in CLARY] + [
-        (claim, a, b, PRESETS[a].published.f1 - PRESETS[b].published.f1, False)
+    """Between the tuned runs or, where one of them is missing, those of one epoch."""
+    pairs = [
+        (f"{claim} (first gold answer)", a, b, CLARY_F1[a][steps] - f1, "first_gold")
+        for claim, a, b in CLARY
+        for steps, f1 in CLARY_F1[b].items()
+    ] + [
+        (claim, a, b, PRESETS[a].published.f1 - PRESETS[b].published.f1, PRESETS[a].decoder)
         for claim, a, b in DONG_AND_LI
     ]
     rows = []
-    for claim, ours, theirs, paper, first_only in pairs:
-        pair, found = [records.get(name + EQUAL_BUDGET) for name in (ours, theirs)], [None] * 4
-        if all(pair):
-            measure = "first_gold" if first_only else pair[0].paper_decoder
-            found = bootstrap.difference(*(record.articles[measure] for record in pair))
-        keys = "f1_difference", "f1_difference_low", "f1_difference_high", "p_value"
-        name = claim + " (first gold answer)" * first_only
-        rows.append({"claim": name, "paper": paper, **dict(zip(keys, found, strict=True))})
+    for claim, a, b, paper, measure in pairs:
+        for form in ("tuned/{}", "{}_one_epoch"):
+            if all(pair := [records.get(form.format(model)) for model in (a, b)]):
+                found = bootstrap.difference(*(record.articles[measure] for record in pair))
+                keys = "f1_difference", "f1_difference_low", "f1_difference_high", "p_value"
+                row = {"claim": claim, "paper": paper, "recipe": recipe(pair[0])}
+                rows.append(row | {"epochs": epochs(pair[0])} | dict(zip(keys, found, strict=True)))
+                break
     return rows
 
 
 def decoders(records):
     rows = []
     for name, record in records.items():
-        f1 = {decoder: record.metrics[decoder]["f1"] for decoder in DECODERS}
-        gains = {
-            "constrained less argmax": f1["constrained"] - f1["argmax"],
-            "beam less constrained": f1["beam"] - f1["constrained"],
-            "argmax invalid (%)": record.metrics["argmax"]["invalid_spans"],
-        }
-        rows.append({"flagfile": name, **f1, **gains})
+        if epochs(record) > 1 and record.config.model in VARIANTS:
+            f1 = {decoder: record.metrics[decoder]["f1"] for decoder in DECODERS}
+            invalid = {"argmax invalid (%)": record.metrics["argmax"]["invalid_spans"]}
+            rows.append({"flagfile": name, "recipe": recipe(record), **f1, **invalid})
     return rows
 
 
-def not_run(records):
-    names = sorted(path.stem for path in ROOT.glob("flags/*.flags"))
-    return [{"flagfile": name} for name in names if name not in records and "minilm" not in name]
-
-
 TABLES = {
-    table.__name__: table
-    for table in (papers, runs, first_gold, coattention_curve, claims, decoders, not_run)
+    table.__name__: table for table in (readers, papers, runs, costs, first_gold, claims, decoders)
 }
 
 
 def with_tables(page, records):
     def table(found):
         rows = TABLES[found[2]](records)
-        return f"{found[1]}\n{format_table(rows, 'markdown') if rows else 'None.'}\n\n"
+        tables = rows if found[2] == "costs" else [rows]
+        return found[1] + "".join(f"\n{format_table(t, 'markdown')}\n" for t in tables) + "\n"
 
     return re.sub(r"(<!-- table: (\w+) -->\n).*?(?=<!-- end -->)", table, page, flags=re.S)
 

@@ -1,13 +1,17 @@
 """The committed result records, and the tables made from them."""
 
+import html
 import runpy
 
 import pytest
 from helpers import ROOT, SHARED_DEV, assert_follows_flagfile
 
-from qa_zoo import metrics
+from qa_zoo import Config, metrics
+from qa_zoo.config.flagfiles import read_config
+from qa_zoo.config.settings import recipe, settings_in
 from qa_zoo.data.reading import read_data, read_predictions
 from qa_zoo.report import bootstrap
+from qa_zoo.report.results import has_paper_recipe
 from qa_zoo.storage.records import predictions_file
 
 SCRIPT = runpy.run_path(str(ROOT / "results" / "tables.py"))
@@ -18,13 +22,42 @@ RECORDS = SCRIPT["read_records"]()
 def test_the_tables_are_those_of_the_records(page):
     text = page.read_text("utf-8")
     assert SCRIPT["with_tables"](text, RECORDS) == text, "run results/tables.py"
-    assert SCRIPT["with_tables"](text, dict(list(RECORDS.items())[1:])) != text
+    assert SCRIPT["with_tables"](text, {n: r for n, r in RECORDS.items() if "/" not in n}) != text
+
+
+def test_the_picture_is_that_of_the_tables(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "results")
+    picture = runpy.run_path(str(ROOT / "results" / "picture.py"))
+    described = picture["description"](*picture["points"](RECORDS))
+    assert described in html.unescape(picture["FILE"].read_text("utf-8")), "run results/picture.py"
+
+
+def test_the_tuned_flagfiles_have_the_papers_architectures_and_one_recipe():
+    configs = {path.stem: read_config(path) for path in ROOT.glob("flags/tuned/*.flags")}
+    lengths = ["context_length", "question_length"]
+    own = [*settings_in("model"), *lengths]
+    for model in SCRIPT["VARIANTS"]:
+        config = configs[model]
+        assert [getattr(config, n) for n in own] == [getattr(Config(model), n) for n in own]
+        assert recipe(config, own) == recipe(configs["bidaf"], own)
+        assert not (config.teacher or config.init_from or config.distractors or config.rewrite)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        *[(name, True) for name in ("bidaf", "bidaf_once", "baseline_one_epoch")],
+        *[(name, False) for name in ("tuned/bidaf", "coattention_lstm2_sgd_0.5")],
+    ],
+)
+def test_a_recipe_is_the_papers_whatever_its_budget(name, expected):
+    assert has_paper_recipe(read_config(ROOT / "flags" / f"{name}.flags")) is expected
 
 
 @pytest.mark.parametrize("name", RECORDS)
 def test_a_record_is_of_its_flagfile(name):
     record = RECORDS[name]
-    assert_follows_flagfile(record.config, name, but={"word_vectors"})  # which the tables state
+    assert_follows_flagfile(record.config, name, but={"word_vectors"})  # as results.md says
     assert record.progress.finished
     for decoder, scores in record.metrics.items():
         assert bootstrap.means(record.articles[decoder])[1] == pytest.approx(scores["f1"])
