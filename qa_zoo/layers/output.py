@@ -63,7 +63,8 @@ class PointerNetwork(keras.layers.Layer):
         self.w_context = projection("w_context", self.units, context_shape)
         self.w_state = projection("w_state", self.units, question_shape)
         self.v_context = projection("v_context", 1, (None, None, self.units))
-        self.gru = keras.layers.GRUCell(question_shape[-1], name="gru", dtype=self.dtype_policy)
+        # One step is cheap in float32, which its bias's gradient needs: see `add_bias`.
+        self.gru = keras.layers.GRUCell(question_shape[-1], name="gru", dtype="float32")
         self.gru.build((None, context_shape[-1]))
 
     def call(
