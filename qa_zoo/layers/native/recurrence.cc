@@ -59,7 +59,8 @@ struct RecurrenceOp : tensorflow::OpKernel {
     const Call<T> c(context);
     const int64_t bytes = kRows * Groups(c.units) * sizeof(Saved<T>);
     Tensor *outputs, *saved;
-    OP_REQUIRES_OK(context, context->allocate_output(0, {c.batch, c.length, 2 * c.units}, &outputs));
+    OP_REQUIRES_OK(context,
+                   context->allocate_output(0, {c.batch, c.length, 2 * c.units}, &outputs));
     OP_REQUIRES_OK(context, context->allocate_output(1, {c.blocks, c.length, bytes}, &saved));
     c.ForEachBlock(*saved, [&](auto& block, int) {
       block.Forward(c.Input(3), outputs->flat<T>().data());
