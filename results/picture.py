@@ -23,7 +23,7 @@ class Point(NamedTuple):
 
 
 def points(records):
-    """The readers by their time, and the tuned variants by their size: both hold on any CPU."""
+    """The readers by their time, and the variants by size, as they train on different machines."""
     readers = [
         Point(row["reader"], 1 / float(row["speed"].removesuffix("x")), float(row["f1"]))
         for row in tables.readers(records)
