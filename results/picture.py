@@ -6,14 +6,9 @@ import matplotlib
 import tables
 from matplotlib.figure import Figure
 
+from qa_zoo.report.plots import STYLE
+
 FILE = tables.ROOT / "docs" / "cost.svg"
-STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "qa_zoo",
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
 
 
 class Point(NamedTuple):

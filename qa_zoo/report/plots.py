@@ -15,7 +15,7 @@ from qa_zoo.system.console import one_line
 
 Series = tuple[str, Sequence[float], Sequence[float]]  # a name, x and y
 
-_STYLE: Any = {
+STYLE: Any = {
     "text.parse_math": False,  # a name such as $x_1$ stays as it is
     "svg.fonttype": "none",  # the browser draws the text, in whatever script it is
     "svg.hashsalt": "qa_zoo",
@@ -30,7 +30,7 @@ _MARKERS, _COLOURS = "os^D", 10
 
 @contextmanager
 def _axes(width: float, height: float, x_label: str, y_label: str) -> Iterator[Any]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         axes = Figure((width, height)).subplots()
         axes.set(xlabel=x_label, ylabel=y_label)
