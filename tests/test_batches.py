@@ -64,6 +64,12 @@ def test_short_steps_come_first_and_may_end_within_an_epoch(short_steps):
     assert set(longest[:short_steps]) == {10} and min(longest[short_steps:]) > 30
 
 
+@pytest.mark.parametrize("step", [3, 13])
+def test_a_step_may_be_a_numpy_integer(step):
+    found, wanted = (make(short_epochs=1, short_length=10)[n] for n in (np.int64(step), step))
+    np.testing.assert_equal(found, wanted)
+
+
 def test_the_longer_of_short_steps_and_short_epochs_holds():
     both = make(short_steps=3, short_epochs=1, short_length=10)
     assert list(rows(both)) == list(rows(make(short_epochs=1, short_length=10)))

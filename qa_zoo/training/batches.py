@@ -159,7 +159,7 @@ class Batches:
         short_steps = max(config.short_steps, config.short_epochs * self.steps_per_epoch)
         short_steps -= epoch * self.steps_per_epoch
         if not 0 < short_steps < self.steps_per_epoch:
-            rows = self._windows(lengths[short_steps <= 0], random)
+            rows = self._windows(lengths[0] if short_steps > 0 else lengths[1], random)
             return self._cut([rows[i] for i in random.permutation(len(rows))], random)
         short, whole = (self._windows(length, random) for length in lengths)
         early, late = np.split(random.permutation(len(short)), [short_steps * config.batch_size])
