@@ -2,6 +2,7 @@
 
     pip install torch
     python benchmarks/train.py [--train_file=F --word_vectors=V]
+    python benchmarks/train.py --native    # against --recurrence=native instead; needs a compiler
     KERAS_BACKEND=jax python benchmarks/train.py --batch_size=256 --steps=40    # on a GPU
 
 Each row has a process of its own, for its peak memory. They take turns on the same batches, so a
@@ -26,16 +27,15 @@ from qa_zoo.training.batches import Batches
 from qa_zoo.training.inputs import word_vectors
 
 STOCK = "stock Keras LSTM, float32, padded to 350"
-ROWS = {
-    "qa_zoo": {},
-    "qa_zoo, float32": {"precision": "float32"},
-    "qa_zoo, native": {"recurrence": "native"},
-    "qa_zoo, native, float32": {"recurrence": "native", "precision": "float32"},
+DEFAULT = {"qa_zoo": {}, "qa_zoo, float32": {"precision": "float32"}}
+NATIVE = {f"{name}, native": row | {"recurrence": "native"} for name, row in DEFAULT.items()}
+OTHERS = {
     STOCK: {"precision": "float32", "recurrence": "stock"},
     "PyTorch, packed": {"packed": True, "bfloat16": False},
     "PyTorch, padded": {"packed": False, "bfloat16": False},
     "PyTorch, padded, bfloat16": {"packed": False, "bfloat16": True},
 }
+ROWS = DEFAULT | NATIVE | OTHERS
 
 
 def keras_step(config, table, settings):
@@ -93,7 +93,7 @@ def main():
     parser.add_argument("--batch_size", type=int, default=80)
     parser.add_argument("--steps", type=int, default=6, help="batches in a repeat")
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--ours", action="store_true", help="leave out stock Keras and PyTorch")
+    parser.add_argument("--native", action="store_true", help="in place of stock Keras and PyTorch")
     arguments = parser.parse_args()
 
     config = Config("bidaf", batch_size=arguments.batch_size, word_vectors=arguments.word_vectors)
@@ -106,10 +106,8 @@ def main():
     batches = typical_batches(batches, arguments.steps)
 
     has_bfloat16 = framework.cpu_has_bfloat16() or shutil.which("nvidia-smi")
-    names = [name for name, row in ROWS.items() if has_bfloat16 or not row.get("bfloat16")]
-    if on_jax or shutil.which("nvidia-smi") or not shutil.which(os.environ.get("CXX", "c++")):
-        names = [name for name in names if "native" not in name]
-    names = [name for name in names if name.startswith("qa_zoo") or not arguments.ours]
+    chosen = DEFAULT | (NATIVE if arguments.native else OTHERS)
+    names = [name for name, row in chosen.items() if has_bfloat16 or not row.get("bfloat16")]
     workers = {name: Worker(trainer, name, config, table, batches) for name in names}
     seconds, devices = {name: [] for name in names}, {}
     for _ in range(1 + arguments.repeats):
