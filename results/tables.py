@@ -90,14 +90,12 @@ def f1_of(record, measure):
 
 
 def papers(records):
-    """Each variant's tuned run or, without one, its best, by its paper's decoder and measure."""
+    """Each variant's tuned run, by its paper's decoder and measure."""
     rows = []
     for model in VARIANTS:
-        own = [record for record in records.values() if record.config.model == model]
-        preset = PRESETS[model]
-        if not own:
+        record, preset = records.get(f"tuned/{model}"), PRESETS[model]
+        if not record:
             continue
-        record = records.get(f"tuned/{model}") or max(own, key=lambda r: f1_of(r, preset.decoder))
         if preset.published:
             f1, paper_f1 = f1_of(record, preset.decoder), preset.published.f1
             note = "the paper's is on the test set" if preset.published.measure == "test" else None
@@ -159,7 +157,7 @@ def first_gold(records):
         row = {"paper's architecture": model, "run": "Clary's", "recipe": "paper's", "steps": steps}
         rows.append(row | {"f1": curve[steps], "f1_low": None, "f1_high": None})
         for name, record in records.items():
-            if record.config.model == model and epochs(record) > 1:
+            if record.config.model == model:
                 low, high = bootstrap.intervals(record.articles["first_gold"])[1]
                 ours = {"run": name, "recipe": recipe(record), "steps": record.progress.step}
                 scores = {"f1": f1_of(record, "first_gold"), "f1_low": low, "f1_high": high}
@@ -168,7 +166,7 @@ def first_gold(records):
 
 
 def claims(records):
-    """Between the tuned runs or, where one of them is missing, those of one epoch."""
+    """Between the tuned runs."""
     pairs = [
         (f"{claim} (first gold answer)", a, b, CLARY_F1[a][steps] - f1, "first_gold")
         for claim, a, b in CLARY
@@ -179,20 +177,18 @@ def claims(records):
     ]
     rows = []
     for claim, a, b, paper, measure in pairs:
-        for form in ("tuned/{}", "{}_one_epoch"):
-            if all(pair := [records.get(form.format(model)) for model in (a, b)]):
-                found = bootstrap.difference(*(record.articles[measure] for record in pair))
-                keys = "f1_difference", "f1_difference_low", "f1_difference_high", "p_value"
-                row = {"claim": claim, "paper": paper, "recipe": recipe(pair[0])}
-                rows.append(row | {"epochs": epochs(pair[0])} | dict(zip(keys, found, strict=True)))
-                break
+        if all(pair := [records.get(f"tuned/{model}") for model in (a, b)]):
+            found = bootstrap.difference(*(record.articles[measure] for record in pair))
+            keys = "f1_difference", "f1_difference_low", "f1_difference_high", "p_value"
+            row = {"paper's architectures, our recipe": claim, "paper": paper}
+            rows.append(row | dict(zip(keys, found, strict=True)))
     return rows
 
 
 def decoders(records):
     rows = []
     for name, record in records.items():
-        if epochs(record) > 1 and record.config.model in VARIANTS:
+        if record.config.model in VARIANTS:
             f1 = {decoder: record.metrics[decoder]["f1"] for decoder in DECODERS}
             invalid = {"argmax invalid (%)": record.metrics["argmax"]["invalid_spans"]}
             rows.append({"flagfile": name, "recipe": recipe(record), **f1, **invalid})

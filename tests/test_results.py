@@ -22,7 +22,8 @@ RECORDS = SCRIPT["read_records"]()
 def test_the_tables_are_those_of_the_records(page):
     text = page.read_text("utf-8")
     assert SCRIPT["with_tables"](text, RECORDS) == text, "run results/tables.py"
-    assert SCRIPT["with_tables"](text, {n: r for n, r in RECORDS.items() if "/" not in n}) != text
+    fewer = {name: record for name, record in RECORDS.items() if name != "tuned/baseline"}
+    assert SCRIPT["with_tables"](text, fewer) != text
 
 
 def test_the_picture_is_that_of_the_tables(monkeypatch):
