@@ -21,10 +21,12 @@ import qa_zoo
 from qa_zoo import Answer, Config, InputError, Reader
 from qa_zoo.cli import train as train_command
 from qa_zoo.cli.flags import parse
+from qa_zoo.config.flagfiles import read_config
 from qa_zoo.data.reading import read_data, read_predictions
 from qa_zoo.presets import PRESETS
 from qa_zoo.storage.records import Record
-from qa_zoo.storage.runs import Run
+from qa_zoo.storage.runs import CHECKPOINT_FILE, PROGRESS_FILE, Run
+from qa_zoo.training.plan import make_plan
 
 ANSWERS, FLAGS, LOGITS, PRINTED, SETTINGS, SHAPES = (
     json.loads((RELEASED / f"{name}.json").read_text())
@@ -170,14 +172,24 @@ def test_a_keras_file_loads_whenever_the_garbage_collector_runs(monkeypatch):
     assert len({id(rnn.forward_layer) for rnn in rnns}) == 4
 
 
-def test_a_grid_knows_a_record_for_its_flagfile(copy, run):
+@pytest.fixture
+def new_defaults(monkeypatch):
+    """Call it, and `bidaf` has other defaults than it had in the release."""
+    settings = {**PRESETS["bidaf"].settings, "dropout_sites": "once", "rewrite": 0.5}
+    preset = dataclasses.replace(PRESETS["bidaf"], settings=settings)
+    return lambda: monkeypatch.setitem(PRESETS, "bidaf", preset)
+
+
+def test_a_grid_knows_a_record_for_its_flagfile(copy, run, new_defaults):
+    new_defaults()
     shutil.copy("run.flags", "record.flags")
     before = contents(copy)
     assert "17.9" in run("grid", "record.flags", "--runs_dir=.", "--results_dir=.")
     assert contents(copy) == before
 
 
-def test_a_run_resumes_with_the_updates_that_the_release_made(copy, run):
+def test_a_run_resumes_with_the_updates_that_the_release_made(copy, run, new_defaults):
+    new_defaults()
     run("train", "--flagfile=run.flags", "--run_dir=run", "--max_steps=125")
     assert [point.step for point in Run.open("run").progress().curve] == [40, 80, 120, 125]
     found, expected = final_weights("run"), safetensors.numpy.load_file("resumed.safetensors")
@@ -186,6 +198,49 @@ def test_a_run_resumes_with_the_updates_that_the_release_made(copy, run):
     for name, array in expected.items():
         moved = np.abs(array - started[name]).max()
         np.testing.assert_allclose(found[name], array, rtol=0, atol=0.02 * moved, err_msg=name)
+
+
+def test_an_earlier_default_is_kept_aloud_and_by_its_run_alone(copy, new_defaults, capsys):
+    new_defaults()
+    old = make_plan(read_config("run.flags", run_dir="run")).run.config
+    assert (old.dropout_sites, old.rewrite) == ("all", 0)
+    assert "run keeps --dropout_sites=all; the default is now once." in capsys.readouterr().err
+
+    for name in (CHECKPOINT_FILE, PROGRESS_FILE):  # as if it had died before a checkpoint
+        (copy / "run" / name).unlink()
+    for folder in ("run", "fresh"):
+        new = make_plan(read_config("run.flags", run_dir=folder)).run.config
+        assert (new.dropout_sites, new.rewrite) == ("once", 0.5)
+    assert "keeps" not in capsys.readouterr().err
+
+
+def test_an_earlier_default_never_replaces_a_named_setting(copy, new_defaults):
+    new_defaults()
+    named, refusal = {"dropout_sites": "once"}, "dropout_sites was all and is now once"
+    with pytest.raises(InputError, match=refusal):
+        make_plan(read_config("run.flags", **named).replace(run_dir="run"))
+    shutil.copy("run.flags", "record.flags")
+    with pytest.raises(InputError, match=refusal):
+        qa_zoo.grid(["record.flags"], runs_dir=".", results_dir=".", **named)
+
+
+def test_a_setting_that_was_never_a_default_must_be_repeated(copy):
+    (copy / "less.flags").write_text((copy / "run.flags").read_text().replace("--average", "#"))
+    with pytest.raises(InputError, match=r"average_decay was 0\.9 and is now 0\.0"):
+        make_plan(read_config("less.flags", run_dir="run"))
+
+
+def test_all_folds_keep_the_defaults_of_the_first(copy, run, new_defaults, no_rnn):
+    settings = {**no_rnn, "model": "bidaf", "attention": "basic", "output_layer": "dense"}
+    settings |= {"train_file": "train.json", "word_vectors": "vectors.txt", "embedding_size": 8}
+    command = ["train", *(f"--{name}={value}" for name, value in settings.items())]
+    command += ["--folds=2", "--max_steps=2", "--batch_size=4", "--run_dir=all"]
+    run(*command, "--dropout_sites=all", "--max_minutes=1e-9")
+    assert not (copy / "all").exists()
+    new_defaults()
+    run(*command)
+    runs = [Run.open(path) for path in ("all-folds/1-of-2", "all-folds/2-of-2", "all")]
+    assert [(r.config.dropout_sites, r.progress().finished) for r in runs] == [("all", True)] * 3
 
 
 @pytest.mark.parametrize("name", ["run", "record"])

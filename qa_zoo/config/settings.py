@@ -39,7 +39,8 @@ class Config:
 
     Equal configs behave alike, whether a value was typed, came with the preset or was read from
     a run folder. With `init_from`, the settings that are not named come from that run, so there
-    two configs are equal only if they name the same ones.
+    two configs are equal only if they name the same ones. And a run begun under an earlier
+    default keeps that value on resuming, unless the setting is named.
     """
 
     model: str = _setting("bidaf", "model", "The preset.", choices=PRESETS)
@@ -198,7 +199,7 @@ class Config:
         preset = _preset_values(settings.get("model", "bidaf"), settings.get("epochs"))
         for name, value in (preset | settings).items():
             object.__setattr__(self, name, _checked(name, value))
-        object.__setattr__(self, "_named", frozenset(settings if self.init_from else ()))
+        object.__setattr__(self, "_named", frozenset(settings))
         if not self.max_steps and not self.epochs:
             raise InputError("one of max_steps and epochs must be above 0")
         # A plugin's stage may read any setting.
@@ -227,13 +228,20 @@ class Config:
         """A copy with some settings changed. A new `model` brings its own values for all the
         settings that were at the old preset's."""
         _check_stages(settings)
-        return restore(given_settings(self) | settings)
+        copy = restore(given_settings(self) | settings)
+        if not copy.init_from:  # naming a setting at its preset's value still counts
+            same = {n for n in named_settings(self) if getattr(self, n) == getattr(copy, n)}
+            object.__setattr__(copy, "_named", named_settings(copy) | same)
+        return copy
+
+    def _key(self) -> tuple[Any, ...]:
+        return *(getattr(self, name) for name in SETTINGS), self.init_from and named_settings(self)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Config) and vars(self) == vars(other)
+        return isinstance(other, Config) and self._key() == other._key()
 
     def __hash__(self) -> int:
-        return hash(frozenset(vars(self).items()))
+        return hash(self._key())
 
 
 SETTINGS: Mapping[str, dataclasses.Field[Any]] = {f.name: f for f in dataclasses.fields(Config)}
@@ -246,10 +254,14 @@ def restore(settings: Mapping[str, Any]) -> Config:
     return config
 
 
+def named_settings(config: Config) -> frozenset[str]:
+    return frozenset(vars(config)["_named"])
+
+
 def given_settings(config: Config) -> dict[str, Any]:
     """The settings that differ from the preset's or, with `init_from`, those that were named."""
     if config.init_from:
-        return {name: getattr(config, name) for name in vars(config)["_named"]}
+        return {name: getattr(config, name) for name in named_settings(config)}
     preset = _preset_values(config.model, config.epochs) | {"model": SETTINGS["model"].default}
     return {name: value for name in SETTINGS if (value := getattr(config, name)) != preset[name]}
 

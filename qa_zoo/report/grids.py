@@ -24,6 +24,7 @@ from qa_zoo.storage.settings import to_stored
 from qa_zoo.system.console import say
 from qa_zoo.system.files import user_path
 from qa_zoo.system.writing import check_writable, is_empty
+from qa_zoo.training.folder import keep_defaults
 from qa_zoo.training.session import train
 
 
@@ -70,8 +71,9 @@ def _is_recorded(config: Config, folder: Path) -> bool:
     free = set() if config.word_vectors == "none" else {"embedding_size"}  # vectors have their own
     if config.init_from:  # fine-tuning takes the rest from its source and its data
         free |= SETTINGS.keys() - given_settings(config).keys()
-    wanted = Run(folder, config, {}).portable_config()
-    if changes := differences(Record.open(folder).config, wanted, free):
+    recorded = Record.open(folder).config
+    wanted = Run(folder, keep_defaults(config, recorded, folder), {}).portable_config()
+    if changes := differences(recorded, wanted, free):
         raise InputError(
             f"{folder} records another run: {changes[0]}. "
             "Remove it, or choose another --results_dir"

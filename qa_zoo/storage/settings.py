@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from qa_zoo.config.settings import Config, restore
+from qa_zoo.config.settings import Config, named_settings, restore, settings_in
 
 _THEN = json.loads(Path(__file__).with_name("first_release.json").read_bytes())
 ADDED: Mapping[str, Any] = _THEN["added"]
@@ -22,6 +22,20 @@ def from_stored(values: Mapping[str, Any]) -> Config:
     if values.get("epochs"):
         then["max_steps"] = 0
     return restore({**then, **ADDED, **values})
+
+
+def earlier_defaults(config: Config, stored: Config) -> dict[str, Any]:
+    """Training settings that `config` leaves to today's preset, and `stored` had from the first
+    release's. With these, the command that began a run still describes it."""
+    if config.init_from or config.model != stored.model or config.model not in _THEN["presets"]:
+        return {}
+    then = from_stored({"model": config.model})
+    return {
+        name: getattr(stored, name)
+        for name in settings_in("training")
+        if name not in named_settings(config)
+        and getattr(config, name) != getattr(stored, name) == getattr(then, name)
+    }
 
 
 def to_stored(config: Config) -> dict[str, Any]:

@@ -10,12 +10,28 @@ import numpy as np
 from qa_zoo.config.settings import Config, differences, settings_in
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import CHECKPOINT_FILE, PROGRESS_FILE, RUN_FILE, TABLE, Run
+from qa_zoo.storage.settings import earlier_defaults
 from qa_zoo.storage.tensors import Arrays
+from qa_zoo.system.console import say
 from qa_zoo.system.writing import UNFINISHED, check_writable, is_empty
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.batches import Batches
 
 _LOCK_FILE = ".lock"
+
+
+def as_begun(config: Config, path: Path) -> Config:
+    """`config`, with the earlier defaults of the run that has trained in `path`, if one has."""
+    if (path / RUN_FILE).exists() and _has_trained(stored := Run.open(path)):
+        return keep_defaults(config, stored.config, path)
+    return config
+
+
+def keep_defaults(config: Config, stored: Config, path: Path) -> Config:
+    kept = earlier_defaults(config, stored)
+    for name, value in kept.items():
+        say(f"{path} keeps --{name}={value}; the default is now {getattr(config, name)}.")
+    return config.replace(**kept) if kept else config
 
 
 def check(run: Run) -> None:

@@ -13,7 +13,7 @@ from qa_zoo.data.splits import checksum
 from qa_zoo.errors import InputError
 from qa_zoo.metrics import question_scores
 from qa_zoo.system.console import say
-from qa_zoo.training import verdict
+from qa_zoo.training import folder, verdict
 from qa_zoo.training.plan import Plan, make_plan
 from qa_zoo.training.session import carry_out, deadline_of
 
@@ -31,11 +31,13 @@ def train_with_folds(config: Config, count: int) -> Path:
     if config.strategy == "multi_worker":
         raise InputError("--folds runs in one process; leave out --strategy=multi_worker")
     plan = make_plan(config.replace(dev_file="none"))
+    begun = folder.as_begun(plan.run.config, _fold_path(plan, 1, count))
+    plan.run = replace(plan.run, config=begun)
     labelled = [example for example in plan.train if example.answers is not None]
     before: dict[str, str] = {}
     after: dict[str, str] = {}
     for number, held in enumerate(split(labelled, count), 1):
-        fold = _fold(plan, held, f"{number}-of-{count}")
+        fold = _fold(plan, held, _fold_path(plan, number, count))
         say(f"Fold {number} of {count}: testing on {len(held):,} questions, in {fold.run.path}.")
         carry_out(fold, deadline)
         if not fold.run.progress().finished:
@@ -73,10 +75,13 @@ def split(examples: Sequence[Example], count: int) -> list[list[Example]]:
     return [[e for e in examples if places[e.context] == place] for place in range(count)]
 
 
-def _fold(plan: Plan, held: list[Example], name: str) -> Plan:
+def _fold_path(plan: Plan, number: int, count: int) -> Path:
+    return Path(f"{plan.run.path.resolve()}-folds") / f"{number}-of-{count}"
+
+
+def _fold(plan: Plan, held: list[Example], path: Path) -> Plan:
     contexts = {example.context for example in held}
     train = [example for example in plan.train if example.context not in contexts]
-    path = Path(f"{plan.run.path.resolve()}-folds") / name
     run = replace(
         plan.run,
         path=path,

@@ -39,6 +39,7 @@ def make_plan(config: Config, claim_folder: bool = True) -> Plan:
     if claim_folder and config.strategy != "multi_worker":  # there, the chief may hold the lock
         folder.check_available(path)
     if claim_folder and not source:  # fine-tuning's settings depend on the data
+        config = folder.as_begun(config, path)
         folder.check(Run(path, config, {}))
     train, dev = read_splits(config.train_file, config.dev_file, config.strict)
     if config.patience and not dev:
