@@ -92,8 +92,9 @@ class Block {
   Block(int index, int batch, int length, int units, int gates, const bool* mask, const T* kernels,
         Saved<T>* saved)
       : length_(length), units_(units), gates_(gates), groups_(Groups(units)),
-        depth_((units + 32) / 32 * 32), width_(4 * kLanes * groups_), direction_(index % 2),
-        first_(index / 2 * kRows), rows_(std::min(kRows, batch - first_)), mask_(mask),
+        depth_(Padded(units + 1)), width_(4 * kLanes * groups_), direction_(index % 2),
+        first_(index / 2 * kRows), rows_(std::min(kRows, batch - first_)),
+        height_(Padded(rows_)), mask_(mask),
         saved_(saved + int64_t{index} * length * kRows * groups_),
         kernel_(Matrix<Number>::Zero(depth_, width_)) {
     const T* kernel = kernels + direction_ * (units + 1) * 4 * units;
@@ -105,8 +106,8 @@ class Block {
   void Forward(const T* projected, T* outputs) {
     Product product;
     product.SetRight(kernel_);
-    Matrix<Number> h = Matrix<Number>::Zero(kRows, depth_);
-    Matrix<float> recurrent(kRows, width_), states = Matrix<float>::Zero(kRows, depth_);
+    Matrix<Number> h = Matrix<Number>::Zero(height_, depth_);
+    Matrix<float> recurrent(height_, width_), states = Matrix<float>::Zero(height_, depth_);
     for (int step = 0; step < length_; ++step) {
       h.col(units_).setOnes();  // for the bias
       product.Multiply(h, 0, recurrent, false);
@@ -142,13 +143,13 @@ class Block {
     Product through_kernel, for_kernel;
     through_kernel.SetRight(kernel_.transpose());
     // For a few steps, what the kernel read, by column, and the gradient of what it gave.
-    Matrix<Number> read = Matrix<Number>::Zero(depth_, kStepsPerSum * kRows);
+    Matrix<Number> read = Matrix<Number>::Zero(depth_, kStepsPerSum * height_);
     Matrix<Number> given = Matrix<Number>::Zero(read.cols(), width_);
-    Matrix<float> dh = Matrix<float>::Zero(kRows, depth_), d_states = dh;
+    Matrix<float> dh = Matrix<float>::Zero(height_, depth_), d_states = dh;
     Matrix<float> sum = Matrix<float>::Zero(depth_, width_);
     read.row(units_).setOnes();
     for (int step = length_ - 1; step >= 0; --step) {
-      const int slot = step % kStepsPerSum * kRows;
+      const int slot = step % kStepsPerSum * height_;
       for (int row = 0; row < rows_; ++row) {
         const T* d_output = d_outputs + At(row, step) * units_;
         T* dx = d_projected + At(row, step) * gates_ * units_;
@@ -191,6 +192,10 @@ class Block {
   }
 
  private:
+  static int Padded(int size) {
+    return (size + Product::kMultiple - 1) / Product::kMultiple * Product::kMultiple;
+  }
+
   // Here the four parts of 16 units lie side by side.
   static int Column(int unit, int part) { return 4 * unit + part * kLanes; }
 
@@ -226,6 +231,7 @@ class Block {
   const int length_, units_, gates_, groups_;
   const int depth_, width_;  // of `kernel_`: H + 1 and 4H, padded
   const int direction_, first_, rows_;
+  const int height_;  // `rows_`, padded
   const bool* const mask_;
   Saved<T>* const saved_;
   Matrix<Number> kernel_;

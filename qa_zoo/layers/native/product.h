@@ -1,5 +1,5 @@
 // Matrix products whose right side is laid out once and used many times. Every size is a multiple
-// of 32, and sums are in float32.
+// of the product's `kMultiple`, and sums are in float32.
 
 #include <cstdint>
 
@@ -8,19 +8,51 @@
 template <typename T>
 using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
+// Eigen's own product would lay out the right side again for each token.
 class PlainProduct {
  public:
   using Number = float;
+  static constexpr int kMultiple = 16;
 
-  void SetRight(const Matrix<Number>& right) { right_ = right; }
+  // Panels of 16 columns, one below the other, and a spare row for `Multiply` to read ahead.
+  void SetRight(const Matrix<Number>& right) {
+    const int depth = right.rows(), panels = right.cols() / 16;
+    right_.resize(panels * depth + 1, 16);
+    right_.bottomRows(1).setZero();
+    for (int panel = 0; panel < panels; ++panel) {
+      right_.middleRows(panel * depth, depth) = right.middleCols<16>(16 * panel);
+    }
+  }
 
   // `result = left * right`, or `+=`, from the row `first` of `left` on.
   void Multiply(const Matrix<Number>& left, int first, Matrix<float>& result, bool add) const {
     if (!add) result.setZero();
-    result.noalias() += left.middleRows(first, result.rows()) * right_;
+    const int depth = left.cols();
+    for (int column = 0; column < result.cols(); column += 16) {
+      const float* panel = &right_(column / 16 * depth, 0);
+      for (int row = 0; row < result.rows(); row += kHeight) {
+        const float* top = &left(first + row, 0);
+        Row sums[kHeight];
+        for (int i = 0; i < kHeight; ++i) sums[i] = Row::Map(&result(row + i, column));
+        Row values = Row::Map(panel);
+        for (int k = 0; k < depth; ++k) {
+          for (int i = 0; i < kHeight; ++i) sums[i] += top[i * depth + k] * values;
+          values = Row::Map(panel + 16 * (k + 1));  // ahead, or GCC loads it again for each row
+        }
+        for (int i = 0; i < kHeight; ++i) Row::Map(&result(row + i, column)) = sums[i];
+      }
+    }
   }
 
  private:
+  using Row = Eigen::Array<float, 16, 1>;
+  // Rows summed together: eight registers' worth, which keeps the multipliers busy.
+#ifdef __AVX512F__
+  static constexpr int kHeight = 8;
+#else
+  static constexpr int kHeight = 4;
+#endif
+
   Matrix<Number> right_;
 };
 
@@ -40,6 +72,7 @@ inline bool HasTiles() {
 class TileProduct {
  public:
   using Number = Eigen::bfloat16;
+  static constexpr int kMultiple = 32;
 
   // Panels of 32 columns, in which each word holds the values of two rows.
   void SetRight(const Matrix<Number>& right) {
