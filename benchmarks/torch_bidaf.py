@@ -1,7 +1,7 @@
 """Clary's BiDAF in plain PyTorch on `nn.LSTM`: the yardstick for benchmarks/train.py.
 
-It has the sizes, dropout sites, loss, clipping and optimizer of the `bidaf` preset. Unless packed,
-its LSTMs read the padding too, which is slightly wrong and is PyTorch's fastest way.
+It has the sizes, loss, clipping and optimizer of the `bidaf` preset, with `dropout_sites="all"`.
+Unless packed, its LSTMs read the padding too, which is slightly wrong and is PyTorch's fastest way.
 """
 
 import torch

@@ -96,7 +96,12 @@ def main():
     parser.add_argument("--native", action="store_true", help="in place of stock Keras and PyTorch")
     arguments = parser.parse_args()
 
-    config = Config("bidaf", batch_size=arguments.batch_size, word_vectors=arguments.word_vectors)
+    config = Config(
+        "bidaf",
+        batch_size=arguments.batch_size,
+        word_vectors=arguments.word_vectors,
+        dropout_sites="all",  # as in torch_bidaf.py
+    )
     examples = read_examples(arguments.train_file, "train", strict=False)
     vocabulary, table = word_vectors(config, examples)
     config = config.replace(vocabulary_size=len(table), embedding_size=table.shape[1])

@@ -174,8 +174,8 @@ def test_a_keras_file_loads_whenever_the_garbage_collector_runs(monkeypatch):
 
 @pytest.fixture
 def new_defaults(monkeypatch):
-    """Call it, and `bidaf` has other defaults than it had in the release."""
-    settings = {**PRESETS["bidaf"].settings, "dropout_sites": "once", "rewrite": 0.5}
+    """Call it, and `bidaf` differs from the release's in `rewrite` as well as `dropout_sites`."""
+    settings = {**PRESETS["bidaf"].settings, "rewrite": 0.5}
     preset = dataclasses.replace(PRESETS["bidaf"], settings=settings)
     return lambda: monkeypatch.setitem(PRESETS, "bidaf", preset)
 
@@ -309,7 +309,8 @@ def test_the_files_that_the_docs_name_are_there():
 
 @pytest.mark.parametrize("preset", SETTINGS)
 def test_a_preset_keeps_its_settings_and_the_names_and_shapes_of_its_weights(preset):
-    assert_holds(dataclasses.asdict(Config(preset)), SETTINGS[preset])
+    changed = {"dropout_sites": "once"} if PRESETS[preset].paper else {}  # see docs/models.md
+    assert_holds(dataclasses.asdict(Config(preset)), SETTINGS[preset] | changed)
     model = qa_zoo.build_model(Config(preset, hidden_size=3, embedding_size=4, vocabulary_size=12))
     assert {weight.path: list(weight.shape) for weight in model.weights} == SHAPES[preset]
 

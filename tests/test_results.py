@@ -47,7 +47,7 @@ def test_the_tuned_flagfiles_have_the_papers_architectures_and_one_recipe():
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        *[(name, True) for name in ("bidaf", "bidaf_once", "baseline_one_epoch")],
+        *[(name, True) for name in ("bidaf", "bidaf_stacked_dropout", "baseline_one_epoch")],
         *[(name, False) for name in ("tuned/bidaf", "coattention_lstm2_sgd_0.5")],
     ],
 )

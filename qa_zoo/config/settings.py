@@ -113,7 +113,7 @@ class Config:
     )
     dropout: float = _setting(0.15, "training", "Dropout rate.", below=1)
     dropout_sites: str = _setting(
-        "all",
+        "once",
         "training",
         "Drop RNNs' inputs and outputs and the attention output; only RNNs' inputs; or once "
         "before each RNN and each output head.",
