@@ -89,13 +89,20 @@ def f1_of(record, measure):
     return bootstrap.means(record.articles[measure])[1]
 
 
+def our_runs(records, model):
+    """A variant's tuned run, then the longer one that it gets if that falls short of its paper.
+
+    Each comes with a remark on how it departs from the tuned recipe."""
+    remarks = {f"tuned/{model}": None, f"{model}_longer": "longer, at a lower rate"}
+    return [(records[name], remark) for name, remark in remarks.items() if name in records]
+
+
 def papers(records):
-    """Each variant's tuned run, by its paper's decoder and measure."""
+    """Our recipe's runs, each by its paper's decoder and measure."""
     rows = []
-    for model in VARIANTS:
-        record, preset = records.get(f"tuned/{model}"), PRESETS[model]
-        if not record:
-            continue
+    for record, remark in (run for model in VARIANTS for run in our_runs(records, model)):
+        model = record.config.model
+        preset = PRESETS[model]
         if preset.published:
             f1, paper_f1 = f1_of(record, preset.decoder), preset.published.f1
             note = "the paper's is on the test set" if preset.published.measure == "test" else None
@@ -110,7 +117,7 @@ def papers(records):
                 "decoder": preset.decoder,
                 "dev F1": f1,
                 "paper_f1": paper_f1,
-                "note": note,
+                "note": remark or note,
             }
         )
     return rows
@@ -166,7 +173,7 @@ def first_gold(records):
 
 
 def claims(records):
-    """Between the tuned runs."""
+    """Our recipe's runs of one variant against the tuned run of another."""
     pairs = [
         (f"{claim} (first gold answer)", a, b, CLARY_F1[a][steps] - f1, "first_gold")
         for claim, a, b in CLARY
@@ -177,10 +184,13 @@ def claims(records):
     ]
     rows = []
     for claim, a, b, paper, measure in pairs:
-        if all(pair := [records.get(f"tuned/{model}") for model in (a, b)]):
-            found = bootstrap.difference(*(record.articles[measure] for record in pair))
+        if not (other := records.get(f"tuned/{b}")):
+            continue
+        for record, remark in our_runs(records, a):
+            found = bootstrap.difference(record.articles[measure], other.articles[measure])
             keys = "f1_difference", "f1_difference_low", "f1_difference_high", "p_value"
-            row = {"paper's architectures, our recipe": claim, "paper": paper}
+            label = f"{claim} ({remark})" if remark else claim
+            row = {"paper's architectures, our recipe": label, "paper": paper}
             rows.append(row | dict(zip(keys, found, strict=True)))
     return rows
 

@@ -26,6 +26,14 @@ def test_the_tables_are_those_of_the_records(page):
     assert SCRIPT["with_tables"](text, fewer) != text
 
 
+def test_a_longer_run_stands_beside_the_tuned_one_and_says_so():
+    records = RECORDS | {"bidaf_longer": RECORDS["bidaf"]}
+    tuned, longer, *_ = SCRIPT["papers"](records)
+    assert tuned == SCRIPT["papers"](RECORDS)[0]
+    assert longer["dev F1"] == pytest.approx(RECORDS["bidaf"].metrics["argmax"]["f1"])
+    assert "longer" in longer["note"]
+
+
 def test_the_picture_is_that_of_the_tables(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "results")
     picture = runpy.run_path(str(ROOT / "results" / "picture.py"))
