@@ -300,7 +300,6 @@ def test_a_missing_extra_says_what_to_install(passages, monkeypatch):
     monkeypatch.delitem(sys.modules, "qa_zoo.documents.formats.pdf", raising=False)
     with pytest.raises(InputError, match=r"documents extra: pip install pypdfium2$"):
         passages("a.pdf", b"%PDF-")
-    assert formats.installed() == ["word"]
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -358,3 +357,9 @@ def test_the_sentence_around_a_span():
     text = "Title\n\nIt opened in 1990. Dr. J. Varga ran it, e.g. on Sundays. Then it shut."
     start, end = sentence_around(text, text.index("Varga"), text.index(" ran"))
     assert text[start:end] == "Dr. J. Varga ran it, e.g. on Sundays."
+
+
+def test_pages_without_text_are_counted(tmp_path):
+    (tmp_path / "a.pdf").write_bytes(pdf([(60, 80, "Cover")], [], []))
+    [warning] = formats.read_document(tmp_path / "a.pdf").warnings
+    assert warning == "has no text on 2 of its 3 pages, which may be scans"

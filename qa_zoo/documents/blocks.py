@@ -67,11 +67,15 @@ class Block:
 
 @dataclass
 class Document:
-    """A file's blocks. `unit` is what their places count: "line", "page" or "paragraph"."""
+    """A file's blocks. `unit` is what their places count: "line", "page" or "paragraph".
+
+    Each of `warnings` names something that was not read, in words that follow the file's name.
+    """
 
     blocks: Sequence[Block] = field(default_factory=list)
     unit: str = "line"
     title: str = ""
+    warnings: tuple[str, ...] = ()
 
 
 def _one_space(found: re.Match[str]) -> str:

@@ -56,7 +56,7 @@ class Index:
             self._names.setdefault(os.path.realpath(named), named)
         if not self._names:
             raise InputError("name at least one file or folder")
-        key = ascii((VERSION, formats.installed(), sorted(self._names))).encode()
+        key = ascii((VERSION, formats.VERSION, sorted(self._names))).encode()
         self.file = cache_dir() / "documents" / f"{hashlib.sha256(key).hexdigest()[:24]}.sqlite"
         self.skipped: dict[str, str] = {}
         if not self.size():

@@ -2,13 +2,14 @@
 
 import importlib
 import re
-from importlib.util import find_spec
 from pathlib import Path
 
 from qa_zoo.documents.blocks import Document
 from qa_zoo.errors import InputError
 from qa_zoo.system.files import open_bytes
 from qa_zoo.system.packages import what_to_install
+
+VERSION = 1  # in the key of an index; raise it with any change to how files are read and cut
 
 MAX_TEXT_BYTES = 2**25  # of plain text, Markdown or HTML: about 40,000 passages
 MAX_BINARY_BYTES = 2**29  # of PDF or Word, where most is pictures
@@ -33,11 +34,6 @@ def format_of(name: str) -> str | None:
     name = re.sub(r"\.gz$", "", name, flags=re.IGNORECASE)
     suffix = name.rpartition(".")[2].lower() if "." in name else ""
     return _FORMATS.get(suffix) or ("plain" if _TEXT_NAME.fullmatch(name) else None)
-
-
-def installed() -> list[str]:
-    """Which of the formats that need the extra can be read."""
-    return [name for name, library in _LIBRARIES.items() if find_spec(library)]
 
 
 def read_document(path: Path) -> Document:

@@ -27,7 +27,7 @@ def read(content: bytes) -> Document:
         try:
             file = pypdfium2.PdfDocument(content)
             try:
-                lines = _all_lines(file)
+                lines, pages = _all_lines(file), len(file)
             finally:
                 file.close()
         except pypdfium2.PdfiumError as error:
@@ -36,7 +36,9 @@ def read(content: bytes) -> Document:
             raise InputError("is damaged, or not a PDF") from None
     if not lines:
         raise InputError("has no text, so it is probably scanned; run it through OCR first")
-    return Document(blocks_of(lines), "page")
+    blank = pages - len({line.page for line in lines})
+    warning = f"has no text on {blank} of its {pages} pages, which may be scans"
+    return Document(blocks_of(lines), "page", warnings=(warning,) if blank else ())
 
 
 def _all_lines(file: pypdfium2.PdfDocument) -> list[Line]:
