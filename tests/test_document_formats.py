@@ -298,7 +298,7 @@ def test_a_file_that_cannot_be_read_says_why(passages, name, make, cause):
 def test_a_missing_extra_says_what_to_install(passages, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdfium2", None)
     monkeypatch.delitem(sys.modules, "qa_zoo.documents.formats.pdf", raising=False)
-    with pytest.raises(InputError, match=r"documents extra: pip install pypdfium2$"):
+    with pytest.raises(InputError, match=r"pip install pypdfium2$"):
         passages("a.pdf", b"%PDF-")
 
 

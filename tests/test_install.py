@@ -34,6 +34,11 @@ def test_the_reader_only_list_is_part_of_the_complete_one():
     assert set(lines("requirements-reader.txt")) < set(PROJECT["dependencies"])
 
 
+def test_every_extra_that_was_ever_documented_can_be_asked_for():
+    extras = {"documents", "serve", "hf", "parquet", "onnx", "jax", "cuda", "dev"}
+    assert extras <= PROJECT["optional-dependencies"].keys()
+
+
 def test_the_lock_pins_every_dependency_except_where_a_platform_lacks_that_version():
     pins = dict(line.split("==", 1) for line in lines("requirements.lock"))
     extras = [item for extra in PROJECT["optional-dependencies"].values() for item in extra]
@@ -46,7 +51,7 @@ def test_a_missing_package_is_advice_and_any_other_missing_module_a_bug(monkeypa
     def advice(name):
         return what_to_install(ModuleNotFoundError(name=name))
 
-    assert advice("docx.oxml") == "this needs the documents extra: pip install python-docx"
+    assert advice("markdown_it.token") == "this needs markdown-it-py: pip install markdown-it-py"
     assert advice("qa_zoo.typo") is None
     monkeypatch.setattr(platform, "system", lambda: "Darwin")
     for machine, expected in (("arm64", "`pip install .`"), ("x86_64", "no build for Intel Macs")):
@@ -96,13 +101,16 @@ def test_a_reader_only_install_answers_and_says_what_else_to_install(wheel, tmp_
     (tmp_path / "a.csv").write_text(f"context,question,answer\n{text},{question},Ines Varga")
     assert "Ines Varga" in qa_zoo("predict", f"--question={question}", f"--context={text}").stdout
     assert "Ines Varga" in qa_zoo("ask", f"--question={question}", "a.md").stdout
+    # Every file format's module and the server find their packages.
+    load = "import pkgutil, qa_zoo.documents.formats as f, qa_zoo.serving.server\n"
+    load += "for m in pkgutil.walk_packages(f.__path__, f.__name__ + '.'): __import__(m.name)"
+    call(scripts / "python", "-I", "-c", load)
     scores = qa_zoo("evaluate", "--run_dir=pretrained", "--data_file=a.csv", "--json").stdout
     assert json.loads(scores)["f1"] == 100
     for arguments, advice in (
         (["train", "--init_from=pretrained", "--train_file=a.csv"], "`pip install .`"),
         (["export", "--run_dir=pretrained", "--output_dir=out"], "`pip install .`"),
         (["stats", "--data_file=a.csv", "--html=a.html"], "pip install matplotlib"),
-        (["serve"], "pip install starlette uvicorn"),
     ):
         said = qa_zoo(*arguments, status=2).stderr
         assert advice in said and "Traceback" not in said

@@ -203,11 +203,6 @@ def test_a_port_in_use_is_one_line(port, capsys):
     assert re.fullmatch(r"error: cannot listen on .* in use\)\n", capsys.readouterr().err)
 
 
-def test_a_missing_extra_is_one_line():
-    _, err = finish(start("serve", prelude="sys.modules['uvicorn'] = None"), 2)
-    assert err == "error: this needs the serve extra: pip install starlette uvicorn\n"
-
-
 def test_sigterm_finishes_the_request_in_hand():
     server = start("serve", "--run_dir=pretrained", "--port=0")
     try:

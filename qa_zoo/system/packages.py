@@ -2,23 +2,20 @@
 
 import platform
 
-# By import name. Those without an extra come with the complete install.
+# By import name.
 _PACKAGES = {
-    "absl": ("absl-py", ""),
-    "docx": ("python-docx", "documents"),
-    "huggingface_hub": ("huggingface-hub", "hf"),
-    "jax": ("jax", "jax"),
-    "markdown_it": ("markdown-it-py", ""),
-    "ml_dtypes": ("ml-dtypes", ""),
-    "onnx": ("tf2onnx", "onnx"),
-    "pyarrow": ("pyarrow", "parquet"),
-    "pypdfium2": ("pypdfium2", "documents"),
-    "starlette": ("starlette uvicorn", "serve"),
-    "tf2onnx": ("tf2onnx", "onnx"),
-    "uvicorn": ("starlette uvicorn", "serve"),
+    "absl": "absl-py",
+    "docx": "python-docx",
+    "huggingface_hub": "huggingface-hub",
+    "markdown_it": "markdown-it-py",
+    "ml_dtypes": "ml-dtypes",
+    "onnx": "tf2onnx",
 }
-_SMALL = ("filelock", "jinja2", "matplotlib", "nltk", "numpy", "onnxruntime", "platformdirs")
-_PACKAGES |= {name: (name, "") for name in (*_SMALL, "requests", "rich", "safetensors")}
+_SAME_NAME = """
+filelock jax jinja2 matplotlib nltk numpy onnxruntime platformdirs pyarrow pypdfium2 requests rich
+safetensors starlette tf2onnx uvicorn
+"""
+_PACKAGES |= {name: name for name in _SAME_NAME.split()}
 _FRAMEWORK = ("keras", "tensorboard", "tensorflow")
 
 
@@ -34,5 +31,4 @@ def what_to_install(error: ModuleNotFoundError) -> str | None:
         )
     if name not in _PACKAGES:
         return None
-    package, extra = _PACKAGES[name]
-    return f"this needs {f'the {extra} extra' if extra else package}: pip install {package}"
+    return f"this needs {_PACKAGES[name]}: pip install {_PACKAGES[name]}"
