@@ -40,9 +40,9 @@ pretrained: install
 	cp $$out/compact/* $$out/onnx/model.onnx checkpoints/pretrained/; rm -r $$out
 
 # Trains the tuned runs that have no record yet, and rewrites the tables and the picture. It resumes
-# when repeated. GRID chooses the flagfiles, and FLAGS="--train_file=F ..." overrides them.
+# when repeated. GRID chooses flagfiles of one folder, and FLAGS="--train_file=F ..." overrides them.
 GRID ?= flags/tuned/*.flags
-SUBFOLDER = $(if $(findstring tuned/,$(GRID)),/tuned)
+SUBFOLDER = $(firstword $(foreach name,tuned studies seeds,$(if $(findstring $(name)/,$(GRID)),/$(name))))
 results: install
 	$(BIN)/qa-zoo grid --runs_dir=checkpoints$(SUBFOLDER) --results_dir=results$(SUBFOLDER) $(FLAGS) $(GRID)
 	$(BIN)/python results/tables.py

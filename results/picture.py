@@ -24,9 +24,8 @@ def points(records):
         for row in tables.readers(records)
     ]
     variants = [
-        Point(name.removeprefix("tuned/"), r.progress.parameters / 1e6, r.metrics["joint"]["f1"])
-        for name, r in records.items()
-        if name.startswith("tuned/")
+        Point(model, records[name].progress.parameters / 1e6, tables.f1_of(records[name], "joint"))
+        for model, name in tables.variants(records).items()
     ]
     return readers, variants
 
@@ -58,7 +57,7 @@ if __name__ == "__main__":
         figure = Figure((9.6, 3.2), layout="constrained")
         left, right = figure.subplots(1, 2)
         draw(left, readers, "The shipped readers", "Time to answer, as a share of DistilBERT's")
-        title = "The papers' architectures: our recipe, joint decoder"
+        title = "The papers' architectures, with our recipe"
         draw(right, variants, title, "Trainable weights (millions)")
         metadata = {"Date": None, "Creator": None, "Description": description(readers, variants)}
         figure.savefig(FILE, metadata=metadata)

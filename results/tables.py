@@ -1,15 +1,18 @@
 """Rewrites the tables in README.md and docs/results.md from the records beside this file,
 and the README's table of readers from docs/.
 
-A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`.
+A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`, once it has a row.
+Plain `F1` is always the `joint` decoder's, as in training, `evaluate` and `compare`.
 """
 
 import re
+import statistics
 from pathlib import Path
 
 from qa_zoo.config.presets import DECODERS, PRESETS
+from qa_zoo.config.settings import differences, settings_in
 from qa_zoo.report import bootstrap
-from qa_zoo.report.results import has_paper_recipe, published
+from qa_zoo.report.results import has_paper_recipe
 from qa_zoo.report.tables import format_table
 from qa_zoo.storage.records import RECORD_FILE, Record
 from qa_zoo.storage.shipped import DEFAULT
@@ -42,6 +45,14 @@ DONG_AND_LI = (
     ("Self-attention, LSTM", "coattention_selfattn_lstm2", "coattention_lstm2"),
     ("Pointer against dense", "coattention_pointer_lstm2", "coattention_lstm2"),
 )
+STUDIES = {  # Dong and Li's findings, in their section 4.3
+    "studies/sgd_0.1": "No better than Adam",
+    "studies/sgd_0.5": "No better than Adam; the best rate, with 61.555 F1",
+    "studies/sgd_0.8": "No better than Adam",
+    "studies/dropout_0.2": "No better than 0.15, with 61.3 F1",
+    "studies/truncated": "About 5 F1 worse",
+}
+DIFFERENCE = "f1_difference", "f1_difference_low", "f1_difference_high", "p_value"
 
 
 def read_records():
@@ -89,61 +100,64 @@ def f1_of(record, measure):
     return bootstrap.means(record.articles[measure])[1]
 
 
-def our_runs(records, model):
-    """A variant's tuned run, then the longer one that it gets if that falls short of its paper.
+def scores(record, measure):
+    low, high = bootstrap.intervals(record.articles[measure])[1]
+    return {"f1": f1_of(record, measure), "f1_low": low, "f1_high": high}
 
-    Each comes with a remark on how it departs from the tuned recipe."""
-    remarks = {f"tuned/{model}": None, f"{model}_longer": "longer, at a lower rate"}
-    return [(records[name], remark) for name, remark in remarks.items() if name in records]
+
+def difference(record, other, measure):
+    found = bootstrap.difference(record.articles[measure], other.articles[measure])
+    return dict(zip(DIFFERENCE, found, strict=True))
+
+
+def main_runs(records):
+    """Studies and further seeds have tables of their own."""
+    return {name: r for name, r in records.items() if not name.startswith(("studies/", "seeds/"))}
+
+
+def variants(records):
+    """The name of each variant's one record: its tuned one, or else the base recipe's."""
+    names = ((m, name) for m in VARIANTS for name in (f"{m}_base_recipe", f"tuned/{m}"))
+    return {model: name for model, name in names if name in records}
 
 
 def papers(records):
-    """Our recipe's runs, each by its paper's decoder and measure."""
     rows = []
-    for record, remark in (run for model in VARIANTS for run in our_runs(records, model)):
-        model = record.config.model
-        preset = PRESETS[model]
+    for model, name in variants(records).items():
+        record, preset = records[name], PRESETS[model]
+        measure = label = preset.decoder
         if preset.published:
-            f1, paper_f1 = f1_of(record, preset.decoder), preset.published.f1
-            note = "the paper's is on the test set" if preset.published.measure == "test" else None
+            paper_f1 = preset.published.f1
+            label += "; its figure is on test" * (preset.published.measure == "test")
         else:
-            f1, paper_f1 = f1_of(record, "first_gold"), max(CLARY_F1[model].values())
-            note = "both by the first gold answer"
+            measure, paper_f1 = "first_gold", max(CLARY_F1[model].values())
+            label += ", first gold answer"
         rows.append(
             {
-                "paper's architecture": model,
-                "recipe": recipe(record),
+                "flagfile": name,
                 "epochs": epochs(record),
-                "decoder": preset.decoder,
-                "dev F1": f1,
+                "f1": f1_of(record, "joint"),
+                "as the paper scores": f1_of(record, measure),
                 "paper_f1": paper_f1,
-                "note": remark or note,
+                "paper's measure": label,
             }
         )
     return rows
 
 
 def runs(records):
-    rows = []
-    for name, record in records.items():
-        scores, paper = record.metrics[record.paper_decoder], published(record.config)
-        low, high = bootstrap.intervals(record.articles[record.paper_decoder])[1]
-        rows.append(
-            {
-                "flagfile": name,
-                "architecture": "paper's" if PRESETS[record.config.model].paper else "ours",
-                "recipe": recipe(record),
-                "epochs": epochs(record),
-                "decoder": record.paper_decoder,
-                "exact_match": scores["exact_match"],
-                "f1": scores["f1"],
-                "f1_low": low,
-                "f1_high": high,
-                "paper_f1": paper and paper.f1,
-                "parameters": record.progress.parameters,
-            }
-        )
-    return rows
+    return [
+        {
+            "flagfile": name,
+            "architecture": "paper's" if PRESETS[record.config.model].paper else "ours",
+            "recipe": recipe(record),
+            "epochs": epochs(record),
+            "exact_match": record.metrics["joint"]["exact_match"],
+            **scores(record, "joint"),
+            "parameters": record.progress.parameters,
+        }
+        for name, record in main_runs(records).items()
+    ]
 
 
 def costs(records):
@@ -162,18 +176,35 @@ def first_gold(records):
     for model, curve in CLARY_F1.items():
         steps = max(curve, key=curve.get)
         row = {"paper's architecture": model, "run": "Clary's", "recipe": "paper's", "steps": steps}
-        rows.append(row | {"f1": curve[steps], "f1_low": None, "f1_high": None})
-        for name, record in records.items():
+        rows.append(row | {"first gold F1": curve[steps], "f1_low": None, "f1_high": None})
+        for name, record in main_runs(records).items():
             if record.config.model == model:
-                low, high = bootstrap.intervals(record.articles["first_gold"])[1]
                 ours = {"run": name, "recipe": recipe(record), "steps": record.progress.step}
-                scores = {"f1": f1_of(record, "first_gold"), "f1_low": low, "f1_high": high}
-                rows.append(row | ours | scores)
+                f1, low, high = scores(record, "first_gold").values()
+                rows.append(row | ours | {"first gold F1": f1, "f1_low": low, "f1_high": high})
     return rows
 
 
+def seed_scores(records, measure):
+    """Of `tuned/bidaf` and its further seeds, or none while it has no other."""
+    found = [r for name, r in records.items() if name.startswith("seeds/bidaf_")]
+    return [f1_of(r, measure) for r in (records["tuned/bidaf"], *found)] if found else []
+
+
+def seeds(records):
+    return [
+        {
+            "tuned/bidaf, by": measure.replace("_", " "),
+            "each seed": ", ".join(f"{f1:.2f}" for f1 in found),
+            "f1_mean": statistics.mean(found),
+            "f1_sd": statistics.stdev(found),
+        }
+        for measure in ("joint", "argmax", "constrained", "first_gold")
+        if (found := seed_scores(records, measure))
+    ]
+
+
 def claims(records):
-    """Our recipe's runs of one variant against the tuned run of another."""
     pairs = [
         (f"{claim} (first gold answer)", a, b, CLARY_F1[a][steps] - f1, "first_gold")
         for claim, a, b in CLARY
@@ -182,22 +213,42 @@ def claims(records):
         (claim, a, b, PRESETS[a].published.f1 - PRESETS[b].published.f1, PRESETS[a].decoder)
         for claim, a, b in DONG_AND_LI
     ]
-    rows = []
+    names, rows = variants(records), []
     for claim, a, b, paper, measure in pairs:
-        if not (other := records.get(f"tuned/{b}")):
-            continue
-        for record, remark in our_runs(records, a):
-            found = bootstrap.difference(record.articles[measure], other.articles[measure])
-            keys = "f1_difference", "f1_difference_low", "f1_difference_high", "p_value"
-            label = f"{claim} ({remark})" if remark else claim
-            row = {"paper's architectures, our recipe": label, "paper": paper}
-            rows.append(row | dict(zip(keys, found, strict=True)))
+        if a in names and b in names:
+            record, other = records[names[a]], records[names[b]]
+            row = {"claim": claim, "paper": paper, **difference(record, other, measure)}
+            own = [*settings_in("model"), "precision"]
+            row["same recipe"] = not differences(record.config, other.config, own)
+            if found := seed_scores(records, measure):  # two runs differ by √2 of one's SD
+                luck = 2**0.5 * statistics.stdev(found)
+                row["times the seed's luck"] = abs(row["f1_difference"]) / luck
+            rows.append(row)
+    return rows
+
+
+def studies(records):
+    """Each study that has a record, against Adam's, by Dong and Li's decoder."""
+    names = [name for name in STUDIES if name in records]
+    if not (names and (adam := records.get("studies/adam"))):
+        return []
+    rows = []
+    for name in ("studies/adam", *names):
+        record, gap, verdict = records[name], dict.fromkeys(DIFFERENCE), None
+        if record is not adam:
+            gap = difference(record, adam, adam.paper_decoder)
+            side = "Ahead" if gap["f1_difference"] > 0 else "Behind"
+            unclear = gap["f1_difference_low"] <= 0 <= gap["f1_difference_high"]
+            verdict = f"{'No clear gap' if unclear else side} after {epochs(record)} epochs"
+        row = {"flagfile": name, "paper's finding": STUDIES.get(name)}
+        row[adam.paper_decoder] = f1_of(record, adam.paper_decoder)
+        rows.append(row | gap | {"verdict": verdict})
     return rows
 
 
 def decoders(records):
     rows = []
-    for name, record in records.items():
+    for name, record in main_runs(records).items():
         if record.config.model in VARIANTS:
             f1 = {decoder: record.metrics[decoder]["f1"] for decoder in DECODERS}
             invalid = {"argmax invalid (%)": record.metrics["argmax"]["invalid_spans"]}
@@ -206,7 +257,8 @@ def decoders(records):
 
 
 TABLES = {
-    table.__name__: table for table in (readers, papers, runs, costs, first_gold, claims, decoders)
+    table.__name__: table
+    for table in (readers, papers, runs, costs, first_gold, seeds, claims, studies, decoders)
 }
 
 
@@ -214,7 +266,7 @@ def with_tables(page, records):
     def table(found):
         rows = TABLES[found[2]](records)
         tables = rows if found[2] == "costs" else [rows]
-        return found[1] + "".join(f"\n{format_table(t, 'markdown')}\n" for t in tables) + "\n"
+        return found[1] + "".join(f"\n{format_table(t, 'markdown')}\n" for t in tables if t) + "\n"
 
     return re.sub(r"(<!-- table: (\w+) -->\n).*?(?=<!-- end -->)", table, page, flags=re.S)
 

@@ -2,11 +2,12 @@
 
 import html
 import runpy
+from dataclasses import replace
 
 import pytest
 from helpers import ROOT, SHARED_DEV, assert_follows_flagfile
 
-from qa_zoo import Config, metrics
+from qa_zoo import Config, compare, metrics
 from qa_zoo.config.flagfiles import read_config
 from qa_zoo.config.settings import recipe, settings_in
 from qa_zoo.data.reading import read_data, read_predictions
@@ -26,12 +27,68 @@ def test_the_tables_are_those_of_the_records(page):
     assert SCRIPT["with_tables"](text, fewer) != text
 
 
-def test_a_longer_run_stands_beside_the_tuned_one_and_says_so():
-    records = RECORDS | {"bidaf_longer": RECORDS["bidaf"]}
-    tuned, longer, *_ = SCRIPT["papers"](records)
-    assert tuned == SCRIPT["papers"](RECORDS)[0]
-    assert longer["dev F1"] == pytest.approx(RECORDS["bidaf"].metrics["argmax"]["f1"])
-    assert "longer" in longer["note"]
+def test_each_variant_has_one_row_which_passes_its_paper_and_has_the_f1_of_compare():
+    rows = SCRIPT["papers"](RECORDS)
+    compared = compare([ROOT / "results" / row["flagfile"] for row in rows])
+    assert [row["model"] for row in compared] == SCRIPT["VARIANTS"]
+    for row, other in zip(rows, compared, strict=True):
+        assert row["f1"] == other["f1"]
+        assert row["as the paper scores"] > row["paper_f1"]
+
+
+def test_a_tuned_record_takes_the_place_of_the_base_recipes():
+    records = {"baseline_base_recipe": RECORDS["tuned/baseline"]}
+    assert SCRIPT["variants"](records) == {"baseline": "baseline_base_recipe"}
+    records["tuned/baseline"] = RECORDS["tuned/baseline"]
+    assert SCRIPT["variants"](records) == {"baseline": "tuned/baseline"}
+
+
+def test_studies_have_a_table_only_with_their_records_and_adams():
+    page = "<!-- table: studies -->\n<!-- end -->"
+    adam, worse, better = (
+        RECORDS[f"tuned/{name}"]
+        for name in ("coattention_lstm2", "baseline", "coattention_selfattn_lstm2")
+    )
+    for records in ({}, {"studies/adam": adam}, {"studies/sgd_0.1": worse}):
+        assert "|" not in SCRIPT["with_tables"](page, records)
+    records = {"adam": adam, "sgd_0.1": worse, "sgd_0.5": better, "truncated": adam}
+    records = {f"studies/{name}": replace(record) for name, record in records.items()}
+    rows = SCRIPT["studies"](records)
+    verdicts = [f"{side} after 8 epochs" for side in ("Behind", "Ahead", "No clear gap")]
+    assert [row["verdict"] for row in rows] == [None, *verdicts]
+    gap = worse.metrics["constrained"]["f1"] - adam.metrics["constrained"]["f1"]
+    assert rows[1]["f1_difference"] == pytest.approx(gap)
+    assert "About 5 F1 worse" in SCRIPT["with_tables"](page, records)
+    assert SCRIPT["runs"](records) == []
+
+
+def test_further_seeds_give_a_spread_by_which_the_claims_are_judged():
+    records = {name: RECORDS[name] for name in ("tuned/bidaf", "tuned/bidaf_gru")}
+    assert SCRIPT["seeds"](records) == []
+    assert "times the seed's luck" not in SCRIPT["claims"](records)[0]
+    records["seeds/bidaf_1"] = RECORDS["tuned/bidaf_gru"]  # so the gap is just the seed's luck
+    a, b = (RECORDS[name].metrics["joint"]["f1"] for name in ("tuned/bidaf", "tuned/bidaf_gru"))
+    row = SCRIPT["seeds"](records)[0]
+    assert (row["f1_mean"], row["f1_sd"]) == pytest.approx(((a + b) / 2, abs(a - b) / 2**0.5))
+    assert SCRIPT["claims"](records)[0]["times the seed's luck"] == pytest.approx(1)
+
+
+def changes(name, base):
+    ours, theirs = (recipe(read_config(ROOT / "flags" / f"{n}.flags")) for n in (name, base))
+    return {key: value for key, value in ours.items() if value != theirs[key]}
+
+
+def test_a_study_or_a_seed_changes_only_what_it_is_about():
+    names = {f"studies/{path.stem}" for path in ROOT.glob("flags/studies/*.flags")}
+    assert names == {"studies/adam", *SCRIPT["STUDIES"]}
+    assert changes("studies/adam", "coattention_lstm2_full") == {"epochs": 2, "max_steps": 0}
+    assert [changes(name, "studies/adam") for name in SCRIPT["STUDIES"]] == [
+        *({"optimizer": "sgd", "learning_rate": rate} for rate in (0.1, 0.5, 0.8)),
+        {"dropout": 0.2},
+        {"context_length": 325, "question_length": 23},
+    ]
+    for seed in (1, 2):
+        assert changes(f"seeds/bidaf_{seed}", "tuned/bidaf") == {"seed": seed}
 
 
 def test_the_picture_is_that_of_the_tables(monkeypatch):
@@ -41,22 +98,24 @@ def test_the_picture_is_that_of_the_tables(monkeypatch):
     assert described in html.unescape(picture["FILE"].read_text("utf-8")), "run results/picture.py"
 
 
-def test_the_tuned_flagfiles_have_the_papers_architectures_and_one_recipe():
+def test_the_tuned_flagfiles_have_the_papers_architectures_and_one_base_recipe():
     configs = {path.stem: read_config(path) for path in ROOT.glob("flags/tuned/*.flags")}
     lengths = ["context_length", "question_length"]
     own = [*settings_in("model"), *lengths]
     for model in SCRIPT["VARIANTS"]:
         config = configs[model]
         assert [getattr(config, n) for n in own] == [getattr(Config(model), n) for n in own]
-        assert recipe(config, own) == recipe(configs["bidaf"], own)
+        lower = {"learning_rate": 0.002, "epochs": 10, "short_epochs": 8}
+        departs = config.cell == "gru" and config.attention == "coattention"
+        assert recipe(config, own) == recipe(configs["bidaf"], own) | (lower if departs else {})
         assert not (config.teacher or config.init_from or config.distractors or config.rewrite)
 
 
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        *[(name, True) for name in ("bidaf", "bidaf_stacked_dropout", "baseline_one_epoch")],
-        *[(name, False) for name in ("tuned/bidaf", "coattention_lstm2_sgd_0.5")],
+        *[(name, True) for name in ("bidaf", "coattention_lstm2", "studies/adam")],
+        *[(name, False) for name in ("tuned/bidaf", "studies/sgd_0.5")],
     ],
 )
 def test_a_recipe_is_the_papers_whatever_its_budget(name, expected):
@@ -66,7 +125,8 @@ def test_a_recipe_is_the_papers_whatever_its_budget(name, expected):
 @pytest.mark.parametrize("name", RECORDS)
 def test_a_record_is_of_its_flagfile(name):
     record = RECORDS[name]
-    assert_follows_flagfile(record.config, name, but={"word_vectors"})  # as results.md says
+    # results.md says which vectors and precision each had.
+    assert_follows_flagfile(record.config, name, but={"word_vectors", "precision"})
     assert record.progress.finished
     for decoder, scores in record.metrics.items():
         assert bootstrap.means(record.articles[decoder])[1] == pytest.approx(scores["f1"])
