@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -144,7 +145,14 @@ def test_hidden_files_links_and_pipes_are_not_read(folder, tmp_path, capsys):
     os.mkfifo(folder / "pipe.txt")
     index = Index([folder, folder / "README"])
     assert files(index, "password") == [] and files(index, "bread") == ["docs/README"]
-    assert sorted(index.skipped) == ["docs/elsewhere", "docs/link.txt"]
+    assert index.skipped == {
+        "docs/.env": "is hidden",
+        "docs/.git": "is hidden",
+        "docs/a.py": "is not named as a document",
+        "docs/elsewhere": "is a link that leads out of the folder",
+        "docs/link.txt": "is a link that leads out of the folder",
+        "docs/pipe.txt": "is a pipe or a device",
+    }
     assert files(Index([folder / "link.txt", folder / "a.py"]), "password") == [
         "docs/a.py",
         "docs/link.txt",
@@ -159,6 +167,7 @@ def test_skipped_files_are_named_once_a_session(folder, capsys, parsed):
         index = Index(folder)
         assert files(index, "coffee") == [os.fsdecode(b"docs/caf\xe9.txt")]
         assert sorted(capsys.readouterr().err.splitlines()) == [
+            "read 4 files, passed over 2",
             "skipped docs/blank.md: has no text",
             "skipped docs/empty.txt: is empty",
         ]
@@ -210,8 +219,8 @@ def test_threads_share_one_index(folder, parsed):
 def test_two_processes_go_on_from_one_that_was_killed(folder):
     prelude = """
 import os
-from qa_zoo.documents import formats, index
-read, index._SAVE_SECONDS = formats.read_document, -1
+from qa_zoo.documents import formats, tables
+read, tables._BATCH_FILES = formats.read_document, 1
 def reading(path):
     print("parsing", path.name, file=sys.stderr)
     return os.kill(os.getpid(), 9) if path.name == os.environ["FATAL"] else read(path)
@@ -222,7 +231,7 @@ formats.read_document = reading
     both = [start(*command, prelude=prelude, FATAL="") for _ in range(2)]
     outs, errs = zip(*map(finish, both), strict=True)
     assert all(out.startswith("Ines Varga") for out in outs)
-    assert "".join(errs).splitlines() == ["parsing town.md"]
+    assert re.findall("parsing .*", "".join(errs)) == ["parsing town.md"]
 
 
 def test_the_command_marks_the_answer_in_its_sentence(folder, run):
@@ -244,6 +253,15 @@ def test_the_command_takes_a_question_a_line(folder, capsys, monkeypatch):
     assert (found["question"], found["answers"][0]["text"]) == (WHO, "Ines Varga")
     assert declined["answers"] == [] and "skipped input line 3" in err
     assert err.endswith('Looked in:\n  docs/town.md, line 1, under "Crossings"\n')
+
+
+def test_not_found_says_what_was_not_read(folder, capsys):
+    assert main([*ASK, "--question=Why do zebras juggle?", str(folder)]) == 0
+    first, _ = capsys.readouterr().err.splitlines()
+    assert first == "read 3 files, passed over 0"
+    (folder / "zebras.png").touch()
+    assert main([*ASK, "--question=Why do zebras juggle?", str(folder)]) == 0
+    assert capsys.readouterr().err.endswith("what was not read: read 3 files, passed over 1.\n")
 
 
 def test_bad_arguments(folder, tmp_path, monkeypatch):

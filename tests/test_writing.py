@@ -10,7 +10,7 @@ import pytest
 
 from qa_zoo.errors import InputError
 from qa_zoo.storage.tensors import read_arrays
-from qa_zoo.system.console import print_json
+from qa_zoo.system.console import one_line, print_json
 from qa_zoo.system.files import read_text
 from qa_zoo.system.writing import check_output, new_folder, write_json, write_text
 
@@ -120,11 +120,12 @@ def test_an_ended_export_leaves_nothing(tmp_path, name):
 
 
 def test_printed_json_cannot_command_a_terminal(capsys):
-    value = {"é\x1b": "\x7f\x9b2J\u2028\udcff北"}
+    value = {"é\x1b": "\x7f\x9b2J\u2028\u202e\u2067\udcff北"}
     print_json(value)
     printed = capsys.readouterr().out
     assert json.loads(printed) == value
     assert {character for character in printed if not " " <= character <= "~"} == set("\né北")
+    assert one_line("pay \u202e001\u2066 שקל") == "pay \\u202e001\\u2066 שקל"
 
 
 @pytest.mark.parametrize(

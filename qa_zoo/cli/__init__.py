@@ -21,8 +21,9 @@ from qa_zoo.system.packages import what_to_install
 
 COMMANDS = {
     "predict": "Answer questions about your own text.",
-    "ask": "Answer questions from files and folders: text, Markdown, HTML, PDF and Word.",
+    "ask": "Answer questions from your files and folders.",
     "serve": "Answer over HTTP, with a page to try it in.",
+    "indexes": "List the search indexes that ask and serve keep, or clear them.",
     "train": "Train a model, resume a run or fine-tune one.",
     "evaluate": "Score a run, or a predictions file, as the official SQuAD scripts do.",
     "export": "Write a run as a SavedModel, for ONNX Runtime, or as a compact copy.",

@@ -40,8 +40,7 @@ def run(values: shared.Flags, paths: list[str]) -> None:
     check_options(min_confidence=values.min_confidence)
     questions = [check_question(question) for question in values.question or []]
     chosen = Run.open(values.run_dir)
-    with stderr.status("Reading the documents"):
-        index = Index(paths)
+    index = Index(paths, announce=True)
     asker = Asker(chosen, values.weights, values.threads)
     if not asker.calibration:
         say("This run has no calibration, so its confidences are only rough.")
@@ -101,11 +100,13 @@ def _print_answer(answer: DocumentAnswer) -> None:
     console.print(Text(f"  {one_line(answer.source)}{more}", "dim"))
 
 
-def _say_not_found(result: Result, min_confidence: float) -> None:
-    if not result.looked_in:
+def _say_not_found(result: Result, least: float) -> None:
+    if result.looked_in:
+        say(f"No answer has a confidence of {least:g}; --min_confidence=0 shows the guesses.")
+        say("Looked in:")
+        for place in result.looked_in:
+            say(f"  {place}")
+    else:
         say("No answer: no passage has any of the question's words.")
-        return
-    say(f"No answer has a confidence of {min_confidence:g}; --min_confidence=0 shows the guesses.")
-    say("Looked in:")
-    for place in result.looked_in:
-        say(f"  {place}")
+    if not result.files.is_whole:
+        say(f"It may be in what was not read: {result.files.summary()}.")

@@ -10,6 +10,7 @@ from qa_zoo.answering.loading import open_model
 from qa_zoo.answering.reader import LOW_CONFIDENCE, check_options
 from qa_zoo.answering.spans import Span, best_spans
 from qa_zoo.documents.index import Index, Paths
+from qa_zoo.documents.inventory import Inventory
 from qa_zoo.documents.ranking import Candidate, candidates, read_weights
 from qa_zoo.documents.search import Hit, Search
 from qa_zoo.storage.calibration import read_calibration
@@ -47,13 +48,15 @@ class DocumentAnswer:
 
 @dataclass(frozen=True)
 class Result:
-    """The answers, and the places of the passages that were read."""
+    """The answers, the places of the passages that were read, and the files that were searched."""
 
     answers: list[DocumentAnswer]
     looked_in: list[str]
+    files: Inventory
 
     def plain(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        answers = [dataclasses.asdict(answer) for answer in self.answers]
+        return {"answers": answers, "looked_in": self.looked_in, "files": self.files.plain()}
 
 
 class Asker:
@@ -74,7 +77,8 @@ class Asker:
             if candidate.chance(self.weights) >= min_confidence:
                 places.setdefault(_gist(candidate.text), []).append(candidate)
         answers = [self._answer(same) for same in list(places.values())[:top_k]]
-        return Result(answers, list(dict.fromkeys(_source(hit, 0) for hit in found.hits)))
+        looked_in = list(dict.fromkeys(_source(hit, 0) for hit in found.hits))
+        return Result(answers, looked_in, found.inventory)
 
     def spans(self, found: Search, count: int = SPANS) -> list[list[Span]]:
         """Each passage's best spans, which share no text."""
@@ -128,8 +132,13 @@ class Documents:
 
     @property
     def skipped(self) -> dict[str, str]:
-        """The files that could not be read, each with the cause."""
+        """The files and folders that were passed over, each with the cause."""
         return dict(self._index.skipped)
+
+    @property
+    def warnings(self) -> dict[str, tuple[str, ...]]:
+        """The files that were read only in part, each with what is missing."""
+        return dict(self._index.inventory.warnings)
 
     def ask(
         self, question: str, top_k: int = 1, *, min_confidence: float = MIN_CONFIDENCE

@@ -1,31 +1,40 @@
-"""Which files some paths name, and a stamp of each that changes when it does."""
+"""All that lies under some paths: each document with a stamp that changes when it does, and
+everything else with the reason why it is passed over."""
 
+import functools
 import os
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
 
+from qa_zoo.documents import sensitive
+from qa_zoo.documents.cache import is_index_name
 from qa_zoo.documents.formats import format_of
+from qa_zoo.documents.tables import Found
 
 _HIDDEN = (".", "~$")  # the second marks the lock that Word keeps beside an open file
+_PACKAGES = ("node_modules", "bower_components", "site-packages", "__pycache__")
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_SECRET = "is named like a key or password (to read it, give its own path)"
 
 
-class Found(NamedTuple):
-    """`problem` says why it cannot be read, where that is plain without opening it."""
+def find(roots: Collection[str]) -> Iterator[Found]:
+    """What is at or under resolved paths, each once and in a fixed order.
 
-    path: str
-    stamp: str = ""
-    problem: str = ""
-
-
-def find(root: str) -> Iterator[Found]:
-    """The documents at or under a resolved path, in a fixed order.
-
-    No link is followed: what a link within the folder leads to is found under its own name.
+    No link is followed: what a link within the folders leads to is found under its own name.
     """
-    if not os.path.isdir(root):  # noqa: PTH112
-        if os.path.isfile(root):  # noqa: PTH113
+    for root in sorted(roots):
+        if os.path.isdir(root):  # noqa: PTH112
+            yield from _walk(root, roots)
+        elif os.path.isfile(root):  # noqa: PTH113
             yield _stamped(root)
-        return
+        else:
+            yield Found(root, "is no longer there")
+
+
+def is_within(path: str, root: str) -> bool:
+    return path == root or path.startswith(root.rstrip(os.sep) + os.sep)
+
+
+def _walk(root: str, roots: Collection[str]) -> Iterator[Found]:
     folders = [root]
     while folders:
         folder = folders.pop()
@@ -33,21 +42,40 @@ def find(root: str) -> Iterator[Found]:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
-            yield Found(folder, problem=f"cannot be read ({error.strerror})")
+            yield Found(folder, f"cannot be read ({error.strerror})")
             continue
-        for entry in (entry for entry in entries if not entry.name.startswith(_HIDDEN)):
-            if entry.is_dir(follow_symlinks=False):
-                folders.append(entry.path)
-            elif not format_of(entry.name):
+        if folder != root and any(entry.name in _ENVIRONMENT_MARKS for entry in entries):
+            yield Found(folder, "is a virtual environment")
+            continue
+        folder_name = os.path.basename(folder)  # noqa: PTH119
+        for entry in entries:
+            if entry.path in roots or is_index_name(entry.name):  # the cache may lie in here
                 continue
-            elif entry.is_file(follow_symlinks=False):
-                yield _stamped(entry.path)
-            elif entry.is_symlink() and not is_within(os.path.realpath(entry.path), root):
-                yield Found(entry.path, problem="is a link that leads out of the folder")
+            if entry.name.startswith(_HIDDEN):
+                yield Found(entry.path, "is hidden")
+            elif entry.is_symlink():
+                if not os.path.exists(entry.path):  # noqa: PTH110
+                    yield Found(entry.path, "is a link that leads nowhere")
+                elif not any(is_within(os.path.realpath(entry.path), other) for other in roots):
+                    yield Found(entry.path, "is a link that leads out of the folder")
+            elif entry.is_file():
+                problem = _problem_of_name(entry.name, folder_name)
+                yield Found(entry.path, problem) if problem else _stamped(entry.path)
+            elif not entry.is_dir():
+                yield Found(entry.path, "is a pipe or a device")
+            elif entry.name in _PACKAGES:
+                yield Found(entry.path, "is a folder of program packages")
+            elif sensitive.is_a_folder_of_secrets(entry.name):
+                yield Found(entry.path, _SECRET)
+            else:
+                folders.append(entry.path)
 
 
-def is_within(path: str, root: str) -> bool:
-    return path == root or path.startswith(root.rstrip(os.sep) + os.sep)
+@functools.lru_cache(2**15)  # every question asks it of every file
+def _problem_of_name(name: str, folder_name: str) -> str:
+    if sensitive.is_named_like_a_secret(name, folder_name):
+        return _SECRET
+    return "" if format_of(name) else "is not named as a document"
 
 
 def _stamped(path: str) -> Found:
@@ -55,5 +83,5 @@ def _stamped(path: str) -> Found:
     try:
         status = os.lstat(path)
     except OSError as error:
-        return Found(path, problem=f"cannot be read ({error.strerror})")
-    return Found(path, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
+        return Found(path, f"cannot be read ({error.strerror})")
+    return Found(path, "", f"{status.st_mtime_ns} {status.st_ctime_ns}", status.st_size)

@@ -1,223 +1,185 @@
-"""The search index of some paths: one SQLite file in the cache, kept in step with the documents."""
+"""The search index of some paths, kept in step with the documents."""
 
-import hashlib
-import json
+import dataclasses
 import os
 import sqlite3
+import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from qa_zoo.documents import formats
-from qa_zoo.documents.finding import Found, find, is_within
-from qa_zoo.documents.passages import Passage, cut
+from qa_zoo.documents import cache, tables
+from qa_zoo.documents.finding import find, is_within
+from qa_zoo.documents.inventory import Inventory
+from qa_zoo.documents.parsing import parse
 from qa_zoo.documents.search import Search, search
-from qa_zoo.documents.words import TOKENIZER, words
+from qa_zoo.documents.words import check_sqlite
 from qa_zoo.errors import InputError
-from qa_zoo.system.console import say
-from qa_zoo.system.files import cache_dir, naming, user_path
+from qa_zoo.system.console import progress, say
+from qa_zoo.system.files import user_path
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Result = TypeVar("Result")
+Batch = tuple[int, float, int]  # as `tables.batches` gives them
 
-VERSION = 1  # raise it with any change to the tables, or to how files are read and cut
+PATIENCE_SECONDS = 2.0  # that a question waits for a file which another thread or process parses
+_MOST_HELPERS = 4  # threads that parse in the background
 
-_SAVE_SECONDS = 2  # of work that a kill can lose
-_UNUSED_SECONDS = 30 * 24 * 3600  # after which an index is removed, when another is made
-_SEARCHED = "name, title, headings, text"
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE state (digest TEXT, passages INTEGER);
-INSERT INTO state VALUES ('', 0);
-CREATE TABLE files (id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp TEXT, problem TEXT);
-CREATE INDEX skipped ON files (path) WHERE problem != '';
-CREATE TABLE passages (id INTEGER PRIMARY KEY, file INTEGER, {_SEARCHED}, unit, places);
-CREATE INDEX by_file ON passages (file);
-CREATE VIRTUAL TABLE words USING fts5(
-    {_SEARCHED}, content=passages, content_rowid=id, tokenize='{TOKENIZER}'
-);
-COMMIT;
-"""
+
+class _Place:
+    """Where the paths lead at one moment, since a link among them may be turned."""
+
+    def __init__(self, paths: Sequence[tuple[Path, Path]]) -> None:
+        self.roots: dict[str, Path] = {}  # each resolved, and as the user wrote it
+        for absolute, named in paths:
+            self.roots.setdefault(os.path.realpath(absolute), named)
+        self.file = cache.IndexFile.of(self.roots)
+
+    def as_named(self, path: str) -> str:
+        root = path if path in self.roots else max(r for r in self.roots if is_within(path, r))
+        named, rest = str(self.roots[root]), path[len(root) :].lstrip(os.sep)
+        if not rest:
+            return named
+        return rest if named == os.curdir else named.rstrip(os.sep) + os.sep + rest
 
 
 class Index:
-    """Any number of threads and processes may use one index: they take turns."""
+    """Any number of threads and processes may use one index. None holds it while it parses.
 
-    def __init__(self, paths: Paths) -> None:
-        self._names: dict[str, Path] = {}  # each path resolved, and as the user wrote it
-        for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-            named = user_path(os.fspath(path))
-            if not os.fspath(path) or not (named.is_file() or named.is_dir()):
-                cause = "is not a regular file" if os.fspath(path) and named.exists() else ""
-                raise InputError(f"{os.fspath(path)!r}: {cause or 'no such file or folder'}")
-            self._names.setdefault(os.path.realpath(named), named)
-        if not self._names:
-            raise InputError("name at least one file or folder")
-        key = ascii((VERSION, formats.VERSION, sorted(self._names))).encode()
-        self.file = cache_dir() / "documents" / f"{hashlib.sha256(key).hexdigest()[:24]}.sqlite"
-        self.skipped: dict[str, str] = {}
-        if not self.size():
-            raise InputError(
-                f"found no text to read in {', '.join(map(str, self._names.values()))}; "
-                "expected plain text, Markdown, HTML, PDF or .docx"
-            )
+    Every file has been tried when it is made. Later, a question parses the files that changed, or
+    leaves that to other threads if `background`, so that it never waits long. With `announce`, as
+    in a command, it says what it read even if that is everything.
+    """
+
+    def __init__(self, paths: Paths, *, announce: bool = False, background: bool = False) -> None:
+        check_sqlite()
+        given = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+        self._paths = [(named.absolute(), named) for named in map(user_path, given)]
+        self._helpers = threading.Semaphore(_MOST_HELPERS) if background else None
+        self._place = _Place(self._paths)
+        cache.tidy()
+        _check_paths(given)
+        self.inventory = Inventory()
+        count, inventory = self._use(lambda database, _: tables.size(database), first=True)
+        self._report(inventory, announce)
+        if not count:
+            names = ", ".join(str(named) for _, named in self._paths)
+            raise InputError(f"found no text to read in {names} ({inventory.summary()})")
+
+    @property
+    def file(self) -> Path:
+        return self._place.file.path
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        return self.inventory.skipped
 
     def size(self) -> int:
         """How many passages there are."""
-        return self._use(lambda db: int(db.execute("SELECT passages FROM state").fetchone()[0]))
+        return self._use(lambda database, _: tables.size(database))[0]
 
     def search(self, question: str, count: int) -> Search:
         """The best passages of the files as they are now."""
-        found = self._use(lambda database: search(database, question, count))
-        for hit in (hit for first in found.hits for hit in (first, *first.copies)):
-            hit.file = self._as_named(hit.file)
-        return found
+        found, inventory = self._use(lambda db, place: search(db, question, count, place.as_named))
+        self._report(inventory)
+        return dataclasses.replace(found, inventory=inventory)
 
-    def _use(self, action: Callable[[sqlite3.Connection], Result]) -> Result:
+    def refresh(self) -> Inventory:
+        """What a question would be answered from now."""
+        inventory = self._use(lambda *_: None)[1]
+        self._report(inventory)
+        return inventory
+
+    def _use(
+        self, action: Callable[[sqlite3.Connection, _Place], Result], first: bool = False
+    ) -> tuple[Result, Inventory]:
         """An index that is damaged, or is deleted meanwhile, is made again."""
-        from filelock import FileLock
-
+        place, before = _Place(self._paths), self._place
+        self._place = place
+        if place.file != before.file:
+            cache.tidy()
         failure: Exception
         for _ in range(2):
             try:
-                self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds the text
-                with FileLock(self.file.with_suffix(".lock")).acquire(poll_interval=0.01):
-                    try:
-                        return self._updated(action)
-                    except sqlite3.DatabaseError:
-                        _remove(self.file)
-                        raise
-            except (sqlite3.DatabaseError, OSError) as error:
+                self._catch_up(place, first)
+                with place.file.open() as database:
+                    return action(database, place), tables.inventory(database, place.as_named)
+            except (*cache.DAMAGE, OSError) as error:
                 failure = error
+        if not isinstance(failure, sqlite3.DatabaseError | OSError):
+            raise failure  # in a new index, so it is a bug and no damage
         raise InputError(
-            f"the search index cannot be kept in {self.file.parent} ({failure}); "
+            f"the search index cannot be kept in {place.file.path.parent} ({failure}); "
             "set QA_ZOO_CACHE to another folder"
         )
 
-    def _updated(self, action: Callable[[sqlite3.Connection], Result]) -> Result:
-        if not self.file.exists():
-            _remove_unused(self.file.parent)
-        with closing(sqlite3.connect(self.file)) as database:
-            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                database.executescript(_SCHEMA)
-            os.utime(self.file)
-            if database.execute("SELECT digest FROM state").fetchone() != (_digest(self._found()),):
-                _update(database, self._found())
-            self._report(database.execute("SELECT path, problem FROM files WHERE problem != ''"))
-            return action(database)
+    def _catch_up(self, place: _Place, first: bool) -> None:
+        digest = tables.digest(find(place.roots))
+        with place.file.open(create_for=place.roots) as database:
+            os.utime(place.file.path)
+            if not tables.is_current(database, digest):
+                tables.follow(database, list(find(place.roots)))
+            tables.erase(database)
+            batches = tables.batches(database)
+        if not batches:
+            return
+        if first:
+            with progress("Reading the documents", sum(files for *_, files in batches)) as advance:
+                for batch, _, files in batches:
+                    _read(place, batch, timeout=-1)
+                    advance(files)
+        elif self._helpers is None:
+            _read_all(place, batches)
+        elif self._helpers.acquire(timeout=_patience(max(due for _, due, _ in batches))):
+            arguments = place, batches, self._helpers
+            helper = threading.Thread(target=_help, args=arguments, daemon=True)
+            helper.start()
+            helper.join(PATIENCE_SECONDS)
 
-    def _found(self) -> Iterator[Found]:
-        return (found for root in sorted(self._names) for found in find(root))
-
-    def _report(self, problems: Iterable[tuple[bytes, str]]) -> None:
-        """Name each skipped file once, in one line for each cause."""
-        skipped = {self._as_named(os.fsdecode(path)): problem for path, problem in problems}
-        news = defaultdict(list)
-        for name, problem in skipped.items():
-            if self.skipped.get(name) != problem:
-                news[problem].append(name)
-        for problem, names in news.items():
-            say(f"skipped {', '.join(names)}: {problem}")
-        self.skipped = skipped
-
-    def _as_named(self, path: str) -> str:
-        root = next(root for root in self._names if is_within(path, root))
-        return str(self._names[root] / os.path.relpath(path, root))
-
-
-def _digest(files: Iterable[Found]) -> str:
-    digest = hashlib.sha256()
-    for found in files:
-        digest.update(ascii(found).encode())
-    return digest.hexdigest()
+    def _report(self, inventory: Inventory, announce: bool = False) -> None:
+        """Name each skipped file once."""
+        before, self.inventory = self.inventory, inventory
+        news = list(inventory.news(before))
+        if news or announce:
+            for line in (*news, inventory.summary()):
+                say(line)
 
 
-def _update(database: sqlite3.Connection, files: Iterable[Found]) -> None:
-    """A file's rows change in one transaction, and the digest is written last."""
-    database.execute("CREATE TEMP TABLE seen (path BLOB PRIMARY KEY)")
-    database.execute("UPDATE state SET digest = ''")
-
-    def stored() -> Iterator[Found]:
-        saved = time.monotonic()
-        for found in files:
-            _store(database, found)
-            if time.monotonic() - saved > _SAVE_SECONDS:
-                database.commit()
-                saved = time.monotonic()
-            yield found
-
-    digest = _digest(stored())
-    for (path,) in database.execute("SELECT path FROM files WHERE path NOT IN seen").fetchall():
-        _forget(database, path)
-    database.execute(
-        "UPDATE state SET digest = ?, passages = (SELECT count(*) FROM passages)", [digest]
-    )
-    database.commit()
+def _check_paths(paths: Sequence[str]) -> None:
+    if not paths:
+        raise InputError("name at least one file or folder")
+    for path in paths:
+        named = user_path(path)
+        if not path or not (named.is_file() or named.is_dir()):
+            cause = "is not a regular file" if path and named.exists() else "no such file or folder"
+            raise InputError(f"{path!r}: {cause}")
 
 
-def _store(database: sqlite3.Connection, found: Found) -> None:
-    path = os.fsencode(found.path)  # as bytes, since a name need not be UTF-8
-    database.execute("INSERT OR IGNORE INTO seen VALUES (?)", [path])
-    known = "SELECT 1 FROM files WHERE path = ? AND stamp = ? AND stamp != ''"
-    if database.execute(known, [path, found.stamp]).fetchone():
-        return
-    passages, problem = ([], found.problem) if found.problem else _read(Path(found.path))
-    _forget(database, path)
-    add = "INSERT INTO files VALUES (NULL, ?, ?, ?)"
-    file = database.execute(add, [path, found.stamp, problem]).lastrowid
-    name = " ".join(words(Path(found.path).name))
-    database.executemany(
-        "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            (
-                file,
-                name,
-                p.title,
-                "\n".join(p.headings),
-                p.body.text,
-                p.unit,
-                json.dumps(p.body.places),
-            )
-            for p in passages
-        ),
-    )
-    database.execute(
-        f"INSERT INTO words (rowid, {_SEARCHED}) SELECT id, {_SEARCHED} FROM passages"
-        " WHERE file = ?",
-        [file],
-    )
+def _patience(since: float) -> float:
+    return max(0.0, PATIENCE_SECONDS - abs(time.time() - since))
 
 
-def _read(path: Path) -> tuple[list[Passage], str]:
-    """The file's passages, or why there are none."""
+def _read_all(place: _Place, batches: Iterable[Batch]) -> None:
+    for batch, due, _ in batches:
+        with suppress(TimeoutError):  # another is at it, and the inventory will say so
+            _read(place, batch, _patience(due))
+
+
+def _help(place: _Place, batches: Iterable[Batch], helpers: threading.Semaphore) -> None:
     try:
-        with naming(""):
-            passages = list(cut(formats.read_document(path)))
-    except InputError as error:
-        return [], str(error).removeprefix(": ").encode(errors="replace").decode()
-    except Exception as error:  # whatever one odd file does to a parser, the others are read
-        return [], f"cannot be parsed ({error!a})"
-    return passages, "" if passages else "has no text"
+        _read_all(place, batches)
+    except (*cache.DAMAGE, OSError) as error:
+        say(f"the search index cannot be written ({error}); the next question tries again")
+    finally:
+        helpers.release()
 
 
-def _forget(database: sqlite3.Connection, path: bytes) -> None:
-    its = "FROM passages WHERE file = (SELECT id FROM files WHERE path = ?)"
-    unlist = f"INSERT INTO words (words, rowid, {_SEARCHED}) SELECT 'delete', id, {_SEARCHED}"
-    for statement in (f"{unlist} {its}", f"DELETE {its}", "DELETE FROM files WHERE path = ?"):
-        database.execute(statement, [path])
-
-
-def _remove(file: Path) -> None:
-    file.unlink(missing_ok=True)
-    file.with_name(f"{file.name}-journal").unlink(missing_ok=True)
-
-
-def _remove_unused(folder: Path) -> None:
-    for file in folder.glob("*.sqlite"):
-        with suppress(OSError):
-            if time.time() - file.stat().st_mtime > _UNUSED_SECONDS:
-                _remove(file)
-                file.with_suffix(".lock").unlink()
+def _read(place: _Place, batch: int, timeout: float) -> None:
+    with place.file.claim(batch, timeout):
+        with place.file.open() as database:
+            files = tables.waiting(database, batch)
+        results = [(path, stamp, parse(Path(path), path in place.roots)) for path, stamp in files]
+        with place.file.open() as database:
+            tables.save(database, results)

@@ -1,12 +1,12 @@
 """The passages that best match a question's words, by SQLite's BM25."""
 
-import json
 import math
-import os
 import sqlite3
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from qa_zoo.documents.blocks import Block
+from qa_zoo.documents import tables
+from qa_zoo.documents.inventory import Inventory
 from qa_zoo.documents.passages import Passage
 from qa_zoo.documents.words import keywords, quoted
 
@@ -29,16 +29,19 @@ class Hit:
 
 @dataclass(frozen=True)
 class Search:
-    """`weights` has each keyword's inverse document frequency."""
+    """`weights` has each keyword's inverse document frequency. `inventory` was searched."""
 
     question: str
     weights: dict[str, float]
     hits: list[Hit]
+    inventory: Inventory = field(default_factory=Inventory)
 
 
-def search(database: sqlite3.Connection, question: str, count: int) -> Search:
-    """Up to `count` different passages, best first."""
-    [(total,)] = database.execute("SELECT passages FROM state")
+def search(
+    database: sqlite3.Connection, question: str, count: int, rename: Callable[[str], str]
+) -> Search:
+    """Up to `count` different passages, best first. `rename` makes a hit's `file` of its path."""
+    total = tables.size(database)
     matches = {
         word: database.execute("SELECT count(*) FROM words(?)", [quoted(word)]).fetchone()[0]
         for word in keywords(question)
@@ -53,7 +56,8 @@ def search(database: sqlite3.Connection, question: str, count: int) -> Search:
     best = "SELECT rowid, -bm25(words) AS score FROM words(?) ORDER BY score DESC, rowid LIMIT ?"
     rows = database.execute(best, [" OR ".join(chosen), count * _MOST_COPIES]) if chosen else []
     for rowid, bm25 in list(rows):
-        hit = _hit(database, rowid, bm25)
+        passage, path, name = tables.passage(database, rowid)
+        hit = Hit(passage, rename(path), name, bm25)
         if (text := hit.passage.body.text) in hits:
             hits[text].copies.append(hit)
         elif len(hits) < count:
@@ -61,14 +65,3 @@ def search(database: sqlite3.Connection, question: str, count: int) -> Search:
         else:
             break
     return Search(question, weights, list(hits.values()))
-
-
-def _hit(database: sqlite3.Connection, rowid: int, bm25: float) -> Hit:
-    [(path, name, title, headings, text, unit, places)] = database.execute(
-        "SELECT path, name, title, headings, text, unit, places FROM passages"
-        " JOIN files ON files.id = file WHERE passages.id = ?",
-        [rowid],
-    )
-    body = Block(text, [(offset, place) for offset, place in json.loads(places)])
-    passage = Passage(body, title, tuple(headings.splitlines()), unit)
-    return Hit(passage, os.fsdecode(path), name, bm25)

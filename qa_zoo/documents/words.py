@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 
 from qa_zoo.documents.blocks import Block
+from qa_zoo.errors import InputError
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
 
@@ -19,6 +20,17 @@ with would you your
 """
 STOP_WORDS = frozenset(_ASKING.split())
 _MOST_WORDS = 32
+
+
+def check_sqlite() -> None:
+    try:
+        coverage({}, [])
+    except sqlite3.OperationalError as error:
+        raise InputError(
+            f"searching needs SQLite 3.27 or later with FTS5, and this Python's SQLite "
+            f"{sqlite3.sqlite_version} says {str(error)!r}; use another build of Python, such as "
+            "python.org's"
+        ) from None
 
 
 def words(text: str) -> list[str]:

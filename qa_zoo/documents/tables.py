@@ -1,0 +1,228 @@
+"""An index's tables, and every change to them. Each function is one transaction."""
+
+import hashlib
+import json
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from qa_zoo.documents import formats
+from qa_zoo.documents.blocks import Block
+from qa_zoo.documents.inventory import Inventory
+from qa_zoo.documents.passages import Passage
+from qa_zoo.documents.words import TOKENIZER, words
+
+VERSION = 2  # raise it with any change to the tables, or to which files are read
+
+UNREAD = "is still being read"
+
+_BATCH_BYTES = 2**18  # small files are saved together, since each save waits for the disk
+_BATCH_FILES = 200
+_IS_DUE = f"(problem = '{UNREAD}' OR due <= ?)"
+_SEARCHED = "name, title, headings, text"
+_STORED = f"{_SEARCHED}, unit, places"
+
+# Every release has had these words in the first page of an index. They prove that a file is one.
+MARK = f"CREATE VIRTUAL TABLE words USING fts5(\n    {_SEARCHED}, content=passages"
+
+# A path is bytes, since a name need not be UTF-8. A file that has a `batch` is to be parsed, from
+# the time `due` on. `forgot` says that deleted text may still lie in the file's free space.
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE state (version TEXT, roots TEXT, digest TEXT, passages INTEGER, forgot INTEGER);
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp TEXT, size INTEGER,
+    problem TEXT, warnings TEXT, batch INTEGER, due REAL
+);
+CREATE INDEX waiting ON files (batch) WHERE batch IS NOT NULL;
+CREATE TABLE passages (id INTEGER PRIMARY KEY, file INTEGER, {_STORED}, checksum);
+CREATE INDEX by_file ON passages (file);
+{MARK}, content_rowid=id, tokenize='{TOKENIZER}'
+);
+"""
+
+
+class Found(NamedTuple):
+    """`problem` says why it is not read, where that is plain without opening it."""
+
+    path: str
+    problem: str = ""
+    stamp: str = ""
+    size: int = 0
+
+
+class Parsed(NamedTuple):
+    """A file's passages, or the `problem`. One that may pass is tried again from `retry_at` on."""
+
+    passages: Sequence[Passage] = ()
+    warnings: Sequence[str] = ()
+    problem: str = ""
+    retry_at: float | None = None
+
+
+def create(database: sqlite3.Connection, roots: Sequence[str]) -> None:
+    database.executescript(_SCHEMA)
+    database.execute("INSERT INTO state VALUES (?, ?, '', 0, 0)", [_version(), json.dumps(roots)])
+    database.commit()
+
+
+def check_version(database: sqlite3.Connection) -> None:
+    if database.execute("SELECT version FROM state").fetchall() != [(_version(),)]:
+        raise sqlite3.DatabaseError("it is another release's")
+
+
+def _version() -> str:
+    return f"{VERSION} {formats.VERSION}"
+
+
+def roots(database: sqlite3.Connection) -> list[str]:
+    return list(json.loads(database.execute("SELECT roots FROM state").fetchone()[0]))
+
+
+def size(database: sqlite3.Connection) -> int:
+    """How many passages there are."""
+    return int(database.execute("SELECT passages FROM state").fetchone()[0])
+
+
+def digest(files: Iterable[Found]) -> str:
+    summed = hashlib.sha256()
+    for found in files:
+        summed.update(ascii(tuple(found)).encode())
+    return summed.hexdigest()
+
+
+def is_current(database: sqlite3.Connection, files_digest: str) -> bool:
+    return bool(database.execute("SELECT digest FROM state").fetchone() == (files_digest,))
+
+
+def follow(database: sqlite3.Connection, files: Sequence[Found]) -> None:
+    """Forget the files that changed or went, and list the new ones in batches, to be parsed."""
+    new = {(os.fsencode(f.path), f.problem or f.stamp, f.size): f for f in files}
+    known = database.execute("SELECT id, path, stamp, size FROM files").fetchall()
+    _forget(database, [number for number, *key in known if not new.pop(tuple(key), None)])
+    batch, held, count, now = time.time_ns(), 0, 0, time.time()
+    for key, found in new.items():
+        if not found.problem:
+            held, count = held + found.size, count + 1
+            if held > _BATCH_BYTES or count > _BATCH_FILES:
+                batch, held, count = batch + 1, found.size, 1
+        state = (found.problem, None, None) if found.problem else (UNREAD, batch, now)
+        database.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, '', ?, ?)", [*key, *state])
+    database.execute("UPDATE state SET digest = ?", [digest(files)])
+    database.commit()
+
+
+def forget_missing(database: sqlite3.Connection) -> None:
+    """`follow`, for files that were deleted alone."""
+    known = database.execute("SELECT id, path FROM files WHERE problem = ''").fetchall()
+    if gone := [number for number, path in known if not os.path.lexists(path)]:
+        _forget(database, gone)
+        database.execute("UPDATE state SET digest = ''")
+        database.commit()
+
+
+def _forget(database: sqlite3.Connection, files: Iterable[int]) -> None:
+    unlist = f"INSERT INTO words (words, rowid, {_SEARCHED}) SELECT 'delete', id, {_SEARCHED}"
+    for file in files:
+        database.execute(f"{unlist} FROM passages WHERE file = ?", [file])
+        count = database.execute("DELETE FROM passages WHERE file = ?", [file]).rowcount
+        database.execute("DELETE FROM files WHERE id = ?", [file])
+        if count:
+            database.execute("UPDATE state SET passages = passages - ?, forgot = 1", [count])
+
+
+def erase(database: sqlite3.Connection) -> None:
+    """Leave no trace of forgotten text. FTS5 keeps deleted words until it merges its segments, and
+    even under `secure_delete` a page may keep a copy of a row that has moved to another."""
+    if database.execute("SELECT forgot FROM state").fetchone()[0]:
+        database.execute("INSERT INTO words (words) VALUES ('optimize')")
+        database.commit()
+        database.execute("VACUUM")
+        database.execute("UPDATE state SET forgot = 0")
+        database.commit()
+
+
+def batches(database: sqlite3.Connection) -> list[tuple[int, float, int]]:
+    """Each batch that is due, since when, and how many files it has. Large files come last."""
+    return database.execute(
+        "SELECT batch, max(due), count(*) FROM files WHERE batch IS NOT NULL"
+        f" AND {_IS_DUE} GROUP BY batch ORDER BY max(max(size), ?), batch",
+        [time.time(), _BATCH_BYTES],
+    ).fetchall()
+
+
+def waiting(database: sqlite3.Connection, batch: int) -> list[tuple[str, str]]:
+    """The path and the stamp of each file of a batch."""
+    its = f"SELECT path, stamp FROM files WHERE batch = ? AND {_IS_DUE} ORDER BY id"
+    rows = database.execute(its, [batch, time.time()])
+    return [(os.fsdecode(path), stamp) for path, stamp in rows]
+
+
+def save(database: sqlite3.Connection, results: Iterable[tuple[str, str, Parsed]]) -> None:
+    """Each file's path, stamp and content. One that changed while it was parsed is left out."""
+    for path, stamp, parsed in results:
+        still = "SELECT id FROM files WHERE path = ? AND stamp = ? AND batch IS NOT NULL"
+        for (file,) in database.execute(still, [os.fsencode(path), stamp]).fetchall():
+            database.execute(
+                "UPDATE files SET problem = ?1, warnings = ?2, due = ?3,"
+                " batch = CASE WHEN ?3 IS NOT NULL THEN batch END WHERE id = ?4",
+                [parsed.problem, "\n".join(parsed.warnings), parsed.retry_at, file],
+            )
+            if parsed.passages:
+                _add(database, file, path, parsed.passages)
+    database.commit()
+
+
+def _add(database: sqlite3.Connection, file: int, path: str, passages: Sequence[Passage]) -> None:
+    name = " ".join(words(Path(path).name))
+    rows = (
+        (name, p.title, "\n".join(p.headings), p.body.text, p.unit, json.dumps(p.body.places))
+        for p in passages
+    )
+    database.executemany(
+        "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+        ((file, *row, _checksum(os.fsencode(path), row)) for row in rows),
+    )
+    database.execute(
+        f"INSERT INTO words (rowid, {_SEARCHED}) SELECT id, {_SEARCHED} FROM passages"
+        " WHERE file = ?",
+        [file],
+    )
+    database.execute("UPDATE state SET passages = passages + ?", [len(passages)])
+
+
+def passage(database: sqlite3.Connection, rowid: int) -> tuple[Passage, str, str]:
+    """A passage, its file's path, and the words of that file's name."""
+    [(path, *row, checksum)] = database.execute(
+        f"SELECT path, {_STORED}, checksum FROM passages"
+        " JOIN files ON files.id = file WHERE passages.id = ?",
+        [rowid],
+    )
+    if checksum != _checksum(path, row):
+        raise sqlite3.DatabaseError("a passage is damaged")
+    name, title, headings, text, unit, places = row
+    body = Block(text, [(offset, place) for offset, place in json.loads(places)])
+    return Passage(body, title, tuple(headings.splitlines()), unit), os.fsdecode(path), name
+
+
+def _checksum(path: bytes, row: Sequence[str]) -> int:
+    """SQLite notices damage to its own structure, but not to a value."""
+    return zlib.crc32(path + "\0".join(row).encode())
+
+
+def inventory(database: sqlite3.Connection, rename: Callable[[str], str] = str) -> Inventory:
+    [(read,)] = database.execute("SELECT count(*) FROM files WHERE problem = ''")
+    skipped, warnings = {}, {}
+    for path, problem, warned in database.execute(
+        "SELECT path, problem, warnings FROM files"
+        " WHERE problem != '' OR warnings != '' ORDER BY +path"
+    ):
+        if problem:
+            skipped[rename(os.fsdecode(path))] = problem
+        else:
+            warnings[rename(os.fsdecode(path))] = tuple(warned.splitlines())
+    return Inventory(read, skipped, warnings)
