@@ -88,9 +88,13 @@ def test_other_paths_are_left_alone(server):
     assert server.requests == []
 
 
-def test_a_damaged_copy_is_replaced():
+def test_files_that_may_be_the_users_are_not_replaced(server):
+    cache_dir().mkdir()
+    for path in (theirs := [cache_dir() / "train.json", cache_dir() / "train.json.part"]):
+        path.write_bytes(b"mine")
     resolve_data("squad", "train").write_bytes(b"damaged")
-    assert resolve_data("squad", "train").read_bytes() == b"train"
+    assert [resolve_data("squad", "train").read_bytes() for _ in range(2)] == [b"train"] * 2
+    assert [path.read_bytes() for path in theirs] == [b"mine"] * 2 and len(server.requests) == 2
 
 
 @pytest.mark.parametrize(
@@ -100,7 +104,7 @@ def test_a_wrong_download_is_neither_kept_nor_repeated(server, content, cause):
     server.files["/dev.json"] = content
     with pytest.raises(InputError, match=cause):
         resolve_data("squad", "dev")
-    assert not list(cache_dir().glob("dev*"))
+    assert not list(cache_dir().glob("[!.]*"))
     assert len(server.requests) == 1
 
 
@@ -125,7 +129,7 @@ def test_the_next_command_goes_on_too(server, resumes):
 @pytest.mark.parametrize("kept", [b"xx", b"train", b"far too long"])
 def test_whatever_was_kept_the_file_comes_out_right(kept):
     cache_dir().mkdir()
-    (cache_dir() / "train.json.part").write_bytes(kept)
+    (cache_dir() / f"{downloads.DATASETS['squad']['train'].sha256}.part").write_bytes(kept)
     assert resolve_data("squad", "train").read_bytes() == b"train"
 
 

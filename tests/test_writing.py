@@ -4,6 +4,8 @@ import errno
 import json
 import os
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -117,6 +119,26 @@ def test_an_ended_export_leaves_nothing(tmp_path, name):
         write_json(folder / "run.json", {})
         raise SystemExit
     assert not list(tmp_path.iterdir())
+
+
+@posix
+def test_the_next_write_clears_what_a_killed_one_left_and_nothing_else(tmp_path):
+    killed = """
+import os, pathlib, sys
+from qa_zoo.system.writing import new_folder
+with new_folder(pathlib.Path(sys.argv[1])) as folder:
+    (folder / "weights").write_text("half")
+    os.kill(os.getpid(), 9)
+"""
+    (mine := tmp_path / ".mine.partial").write_text("a user's")
+    os.utime(mine, (0, 0))
+    with new_folder(tmp_path / "alive") as alive:
+        write_text(alive / "run.json", "{}")
+        assert subprocess.run([sys.executable, "-c", killed, tmp_path / "a"]).returncode == -9
+        assert len(list(tmp_path.iterdir())) == 3
+        write_text(tmp_path / "b", "")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [mine.name, "alive", "b"]
+    assert (tmp_path / "alive" / "run.json").exists()
 
 
 def test_printed_json_cannot_command_a_terminal(capsys):

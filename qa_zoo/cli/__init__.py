@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        with _unwinding_on_sigterm():
+        with _unwinding_on_signals():
             dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
     except InputError as error:
@@ -72,16 +72,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 @contextmanager
-def _unwinding_on_sigterm() -> Iterator[None]:
-    """By default SIGTERM ends Python at once, and half-written outputs would stay behind."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+def _unwinding_on_signals() -> Iterator[None]:
+    """By default SIGTERM and a closed terminal end Python at once, and half-written outputs would
+    stay behind."""
+    numbers = [signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
+    if numbers and os.name == "posix" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        numbers.append(signal.SIGHUP)  # but not under nohup
+    before = {n: signal.signal(n, lambda number, _: sys.exit(128 + number)) for n in numbers}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def dispatch(argv: list[str]) -> None:

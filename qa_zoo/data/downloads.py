@@ -1,5 +1,6 @@
 """SQuAD and GloVe by name: downloaded once, checked and kept in the cache folder."""
 
+import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -65,11 +66,19 @@ def resolve_data(name_or_path: str, split: Literal["train", "dev"]) -> Path:
 
 
 def fetch(download: Download) -> Path:
-    """The file in the cache, downloaded first if it is absent or fails its checksum."""
+    """The file in the cache, downloaded first if it is absent.
+
+    The cache may be a user's own folder, so a file that has the name but another content is left
+    alone, and ours gets its checksum in front.
+    """
     from qa_zoo.data import transfer  # slow to import, and most runs download nothing
 
     path = cache_dir() / download.url.rpartition("/")[2]
     try:
+        if transfer.has_checksum(path, download.sha256):
+            return path
+        if os.path.lexists(path):
+            path = path.with_name(f"{download.sha256[:16]}-{path.name}")
         if not transfer.has_checksum(path, download.sha256):
             transfer.download(download.url, download.sha256, path)
         return path

@@ -28,11 +28,12 @@ def has_checksum(path: Path, sha256: str) -> bool:
 
 
 def download(url: str, sha256: str, path: Path) -> None:
-    """What has arrived is kept beside `path`, for a later call to go on from."""
-    part = path.with_name(f"{path.name}.part")
+    """What has arrived is kept beside `path`, for a later call to go on from. It is named
+    by the checksum, since a browser's download in the same folder would be NAME.part."""
+    part = path.with_name(f"{sha256}.part")
     path.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        lock = filelock.FileLock(path.with_name(f".{path.name}.lock"))
+        lock = filelock.FileLock(path.with_name(f".{sha256}.lock"))
         try:
             stack.enter_context(lock.acquire(blocking=False))
         except filelock.Timeout:
@@ -87,7 +88,7 @@ def _append(url: str, part: Path) -> None:
         columns = "{task.description}", BarColumn(), DownloadColumn(), TimeRemainingColumn()
         bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
         total = have + int(length) if known else None
-        task = bar.add_task(f"Downloading {part.stem}", total=total, completed=have)
+        task = bar.add_task(f"Downloading {url.rpartition('/')[2]}", total=total, completed=have)
         with bar, part.open("ab" if have else "wb") as file:
             for chunk in response.iter_content(_CHUNK_BYTES):
                 file.write(chunk)

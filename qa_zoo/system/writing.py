@@ -6,7 +6,6 @@ import os
 import shutil
 import stat
 import sys
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
@@ -16,8 +15,7 @@ from typing import IO
 from qa_zoo.errors import InputError
 from qa_zoo.system.console import to_json
 from qa_zoo.system.files import user_path
-
-UNFINISHED = ".*.partial"  # what a write leaves behind when the process is killed
+from qa_zoo.system.unfinished import UNFINISHED, unfinished
 
 # The files that make a folder a run, a record or a SavedModel, and the others that it may hold.
 _MARKERS = ("run.json", "record.json", "saved_model.pb")
@@ -94,20 +92,6 @@ def _descriptor(path: Path) -> int | None:
 
 
 @contextmanager
-def _partial(folder: Path) -> Iterator[Path]:
-    """A hidden name in `folder`. Whatever still has that name at the end is removed."""
-    folder.mkdir(parents=True, exist_ok=True)
-    partial = folder / UNFINISHED.replace("*", uuid.uuid4().hex)
-    try:
-        yield partial
-    finally:
-        if partial.is_dir():
-            shutil.rmtree(partial, ignore_errors=True)
-        else:
-            partial.unlink(missing_ok=True)
-
-
-@contextmanager
 def _naming(path: str | Path) -> Iterator[None]:
     try:
         yield
@@ -133,8 +117,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
                 yield file
             return
         path = Path(os.path.realpath(path))
-    with _partial(path.parent) as partial:
-        with partial.open("xb") as file:
+    with unfinished(path.parent) as hidden:
+        with (partial := hidden / "part").open("xb") as file:
             _copy_access(path, partial)
             yield file
             file.flush()
@@ -166,8 +150,7 @@ def new_folder(path: Path) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     # An existing folder is kept: it may be a mount point or someone's working directory.
     exists = target.is_dir()
-    with _naming(path), _partial(target if exists else target.parent) as partial:
-        partial.mkdir()
+    with _naming(path), unfinished(target if exists else target.parent) as partial:
         yield partial
         _check_empty(path)
         if exists:
@@ -178,8 +161,11 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 def is_empty(folder: Path, *ignored: str) -> bool:
-    """Whether it holds nothing but `ignored`, unfinished writes and what a new disk comes with."""
-    patterns = (UNFINISHED, "lost+found", ".DS_Store", *ignored)
+    """Whether it holds nothing but `ignored`, unfinished writes and what a new disk comes with.
+
+    The second pattern is that of earlier releases' unfinished writes.
+    """
+    patterns = (UNFINISHED, f".{'?' * 32}.partial", "lost+found", ".DS_Store", *ignored)
     return all(any(map(entry.match, patterns)) for entry in folder.glob("*"))
 
 
