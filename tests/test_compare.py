@@ -2,19 +2,24 @@
 
 import csv
 import gzip
+import html
 import io
 import json
 import shutil
 
 import numpy as np
 import pytest
-from helpers import DEV, ROOT, TINY, TRAIN, contents
+from helpers import DEV, RELEASED, ROOT, TINY, TRAIN, contents
 
-from qa_zoo import metrics
+from qa_zoo import compare, metrics
 from qa_zoo.cli import main
 from qa_zoo.data.examples import Example, Gold
+from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data, read_predictions
+from qa_zoo.data.splits import checksum, hold_out
 from qa_zoo.report import analysis, bootstrap
+from qa_zoo.report.leakage import mark_trained_on
+from qa_zoo.report.systems import System
 from qa_zoo.storage.records import Record
 from qa_zoo.storage.runs import Run
 
@@ -131,6 +136,92 @@ def test_runs_records_and_predictions_compare_together(grid, bidaf_run, run, tmp
     assert [row["seeds"] for row in (bidaf, s0, s1, best)] == [1, 2, 2, None]
     assert s0["f1_mean"] == pytest.approx((s0["f1"] + s1["f1"]) / 2)
     assert s0["f1_sd"] == pytest.approx(abs(s0["f1"] - s1["f1"]) / 2**0.5)
+
+
+def test_the_seeds_of_a_recipe_have_one_row_in_a_table_of_their_own(grid, run):
+    records = sorted((grid[0] / "results").iterdir())
+    a, b = (Record.open(folder).metrics["joint"]["f1"] for folder in records)
+    runs, recipes = run("compare", *records, RELEASED / "record").split("\n\n")
+    [line] = recipes.splitlines()[2:]
+    spread = (a + b) / 2, abs(a - b) / 2**0.5, min(a, b), max(a, b)
+    assert line.split()[:3] == ["s0,", "s1", "2"] and "mean" not in runs
+    assert line.split()[-4:] == [f"{value:.2f}" for value in spread]
+    assert "\n\n" not in run("compare", records[0], grid[0] / "runs" / "s0")
+    assert len(run("compare", *records, "--format=csv").splitlines()) == 3
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_seeds_whose_precision_may_differ_get_a_warning(elsewhere, tmp_path, capsys):
+    first = ROOT / "results" / "tuned" / "bidaf"
+    values = json.loads((first / "record.json").read_text())
+    values["config"]["seed"] = 1
+    values["progress"]["hardware"] += ["another"] * elsewhere
+    (tmp_path / "record.json").write_text(json.dumps(values))
+    assert [row["seed_group"] for row in compare([first, tmp_path])] == ["bidaf", "bidaf"]
+    assert ("precision may differ" in capsys.readouterr().err) == elsewhere
+
+
+def test_a_score_on_the_training_data_says_so(grid, run, tmp_path, capsys):
+    trained = grid[0] / "runs" / "s0"
+    assert "trained on" not in run("compare", trained, f"--data_file={DEV}")
+    moved = shutil.copy(TRAIN, tmp_path / "other name.json")
+    page = tmp_path / "page.html"
+    assert main(["compare", str(trained), f"--data_file={moved}", f"--html={page}"]) == 0
+    out, err = capsys.readouterr()
+    assert "trained on (%)" in out and "trained on (%)" in page.read_text()
+    assert "s0 was trained on 100% of the questions" in err
+
+
+def test_training_questions_are_found_when_some_were_held_out_or_are_mixed_in(tmp_path, capsys):
+    everything = read_data(TRAIN).examples
+    train, held = hold_out(everything)
+    path = shutil.copy(TRAIN, tmp_path / "train.json")
+    capsys.readouterr()
+
+    def share(examples, dev=held):
+        system = System("run", tmp_path, None, [[1, 1, 1]], {"dev_file": checksum(dev)})
+        system.training = {checksum(train): (str(path),)}
+        mark_trained_on([system], examples)
+        return system.trained_on
+
+    assert share([*train[:3], held[0]]) == 75
+    assert (share(held), share([]), share([], dev=train)) == (None, None, 100)
+    shutil.copy(DEV, path)  # no longer what it trained on
+    assert share(EXAMPLES) is None
+    assert share(everything) == pytest.approx(100 * len(train) / len(everything))
+    assert capsys.readouterr().err == ""
+
+
+def test_an_ensemble_was_trained_on_what_its_members_were():
+    member = Run.open("pretrained:minilm")
+    assert member.data["train_file"] in System.open("pretrained:ensemble").training
+
+
+def test_the_page_of_one_run_lists_its_wrong_answers_and_no_right_one(run, tmp_path):
+    answers = {e.id: e.answers[0].text for e in EXAMPLES}
+    answers |= {e.id: "<zebra>" for e in EXAMPLES[:22]} | {EXAMPLES[22].id: ""}
+    (path := tmp_path / "p.json").write_text(json.dumps(answers))
+    run("compare", path, f"--data_file={DEV}", f"--html={tmp_path / 'page.html'}")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "wrong place: 20 of 22 questions" in page and "no answer: 1 question<" in page
+    assert page.count("&lt;zebra&gt;") == 20 and page.count("<article>") == 21
+    assert EXAMPLES[22].question in html.unescape(page)
+
+
+def test_a_repeated_run_and_our_record_of_that_name_are_told_apart():
+    ours = ROOT / "results" / "tuned" / "bidaf"
+    rows = compare([ROOT / "results" / "bidaf"], against=ours)
+    assert [row["run"] for row in rows] == [str(ours), "bidaf"]
+
+
+def test_a_wrong_answer_is_shown_beside_the_gold_one_that_classed_it(tmp_path):
+    golds = (Gold("barn", 0), Gold("old mill", 9))
+    example = Example("1", "What?", "barn and old mill", golds)
+    (data := tmp_path / "data.json").write_text(json.dumps(to_squad([example])))
+    (path := tmp_path / "p.json").write_text('{"1": "mill"}')
+    compare([path], data_file=data, html=tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "too short: 1 question" in page and '<mark class="gold">old mill<' in page
 
 
 def test_runs_scored_on_different_data_get_a_warning_and_no_test(bidaf_run, plus_run, capsys):

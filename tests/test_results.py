@@ -33,7 +33,8 @@ def test_each_variant_has_one_row_which_passes_its_paper_and_has_the_f1_of_compa
     assert [row["model"] for row in compared] == SCRIPT["VARIANTS"]
     for row, other in zip(rows, compared, strict=True):
         assert row["f1"] == other["f1"]
-        assert row["as the paper scores"] > row["paper_f1"]
+        by_paper = other["f1_by_paper_decoder"] or other["f1_by_first_gold"]
+        assert row["as the paper scores"] == by_paper > row["paper_f1"]
 
 
 def test_a_tuned_record_takes_the_place_of_the_base_recipes():

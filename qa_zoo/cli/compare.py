@@ -2,7 +2,8 @@ from absl import flags
 
 from qa_zoo.cli import flags as shared
 from qa_zoo.report.comparing import compare
-from qa_zoo.report.tables import FORMATS, print_table
+from qa_zoo.report.results import format_results
+from qa_zoo.report.tables import FORMATS
 
 PATHS = "RUN..."
 
@@ -14,7 +15,7 @@ def define(values: shared.Flags) -> None:
     flags.DEFINE_string("against", None, description, values)
     flags.DEFINE_enum("format", "text", FORMATS, "How to print the table.", values)
     shared.define_json(values)
-    shared.define_html(values, "the table, charts, error classes and disagreements")
+    shared.define_html(values, "the table, charts, error classes and wrong answers")
     shared.define_weights(values)
     shared.define_max_answer_tokens(values)
     shared.define_plugin(values)
@@ -22,4 +23,4 @@ def define(values: shared.Flags) -> None:
 
 def run(values: shared.Flags, paths: list[str]) -> None:
     rows = compare(paths, **shared.given(values, "format"))
-    print_table(rows, "json" if values.json else values.format)
+    print(format_results(rows, "json" if values.json else values.format))

@@ -3,7 +3,7 @@ from absl import flags
 from qa_zoo.cli import flags as shared
 from qa_zoo.config.flagfiles import define_settings
 from qa_zoo.report.grids import grid
-from qa_zoo.report.tables import print_table
+from qa_zoo.report.results import format_results
 
 PATHS = "FLAGFILE..."
 
@@ -17,4 +17,4 @@ def define(values: shared.Flags) -> None:
 
 def run(values: shared.Flags, paths: list[str]) -> None:
     if rows := grid(paths, **shared.given(values)):
-        print_table(rows)
+        print(format_results(rows))

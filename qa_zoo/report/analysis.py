@@ -3,7 +3,7 @@
 import bisect
 import random
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
@@ -89,13 +89,16 @@ def error_class(example: Example, prediction: str) -> str:
     return "too short" if ours in gold else "partial overlap"
 
 
-def error_shares(examples: Sequence[Example], predictions: Mapping[str, str]) -> list[float]:
-    """The percentage of the questions in each of `ERROR_CLASSES`."""
-    counts = Counter(
-        error_class(e, predictions[e.id]) if e.id in predictions else "invalid span or no answer"
-        for e in examples
-    )
-    return [100 * counts[name] / len(examples) for name in ERROR_CLASSES]
+def by_error_class(
+    examples: Sequence[Example], predictions: Mapping[str, str]
+) -> dict[str, list[Example]]:
+    """The questions in each of `ERROR_CLASSES`, in a fixed random order."""
+    found: dict[str, list[Example]] = {name: [] for name in ERROR_CLASSES}
+    for e in random.Random(0).sample(examples, len(examples)):
+        answered = e.id in predictions
+        name = error_class(e, predictions[e.id]) if answered else "invalid span or no answer"
+        found[name].append(e)
+    return found
 
 
 def wins(

@@ -1,11 +1,13 @@
 """`qa_zoo.compare`: runs, records and predictions files side by side."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from qa_zoo.data.examples import Example
 from qa_zoo.data.splits import checksum, read_labelled, read_splits
 from qa_zoo.errors import InputError
+from qa_zoo.report.leakage import mark_trained_on
 from qa_zoo.report.results import Row, result_rows
 from qa_zoo.report.systems import System, open_systems
 from qa_zoo.storage.shipped import names_shipped
@@ -54,8 +56,16 @@ def compare(
             f"The longest answers allowed differ ({listed}); --max_answer_tokens sets one limit "
             "for all run folders."
         )
+    mark_trained_on(systems, examples)
+    warnings += [
+        f"{system.name} was trained on {system.trained_on:.3g}% of the questions that it is scored "
+        "on, so its score overstates how it does on new ones."
+        for system in systems
+        if system.trained_on
+    ]
 
     rows = result_rows(systems, base)
+    warnings += _mixed_precision(systems, rows)
     for warning in warnings:
         say(f"warning: {warning}")
     if html:
@@ -65,6 +75,20 @@ def compare(
     return rows
 
 
+def _mixed_precision(systems: Sequence[System], rows: Sequence[Row]) -> list[str]:
+    """A run stores `auto`, not what that chose, so only its hardware tells."""
+    hardware = defaultdict(set)
+    for system, row in zip(systems, rows, strict=True):
+        if (row.get("seeds") or 0) > 1 and system.config and system.config.precision == "auto":
+            hardware[row["seed_group"]].add(row["hardware"])
+    return [
+        f"The seeds of {name} trained on different hardware with --precision=auto, so their "
+        "precision may differ too."
+        for name, found in hardware.items()
+        if len(found) > 1
+    ]
+
+
 def _chosen(name: str, systems: list[System], weights: str | None) -> System:
     """The system of that name or path, which joins the table if it isn't in it."""
     for system in systems:
@@ -72,8 +96,11 @@ def _chosen(name: str, systems: list[System], weights: str | None) -> System:
             return system
     if not names_shipped(name) and not user_path(name).exists():
         raise InputError(f"--against={name} is not a path or one of the names in the table")
-    systems.insert(0, System.open(name, weights))
-    return systems[0]
+    chosen = System.open(name, weights)
+    if any(system.name == chosen.name for system in systems):
+        chosen.name = name
+    systems.insert(0, chosen)
+    return chosen
 
 
 def _own_dev_data(systems: list[System]) -> list[Example]:

@@ -8,10 +8,10 @@ from qa_zoo import metrics
 from qa_zoo.data.examples import Example
 from qa_zoo.report import analysis, plots
 from qa_zoo.report.pages import marked, write_page
-from qa_zoo.report.results import Row
+from qa_zoo.report.results import Row, group_seeds
 from qa_zoo.report.systems import System
 
-_EXAMPLES, _MARGIN = 5, 300
+_EXAMPLES, _WRONG_EXAMPLES, _MARGIN = 5, 20, 300
 _TRAINING = ("parameters", "training_examples", "training_minutes", "hardware", "finished")
 _GROUPINGS = {
     "Question word": analysis.question_word,
@@ -29,10 +29,12 @@ def write_comparison_page(
     warnings: Sequence[str],
 ) -> None:
     """Without `examples`, the page has the table and the charts alone."""
+    runs, *recipes = group_seeds(rows)
+    scores, *others = _split(runs) or [runs]
     write_page(
         path,
         "comparison.html",
-        tables=_split(rows),
+        tables=[scores, *recipes, *others],
         against=against and against.name,
         warnings=warnings,
         charts=_charts(systems, rows),
@@ -44,7 +46,7 @@ def _split(rows: Sequence[Row]) -> list[list[Row]]:
     """Scores, the papers' figures and training, each narrow enough for a window."""
 
     def part(key: str) -> int:
-        return 1 if "paper" in key else 2 if key in _TRAINING else 0
+        return 1 if "paper" in key or "gold" in key else 2 if key in _TRAINING else 0
 
     tables = [
         [{k: v for k, v in row.items() if k == "run" or part(k) == number} for row in rows]
@@ -90,8 +92,11 @@ def _details(
     against: System | None,
 ) -> dict[str, Any]:
     f1s = [metrics.question_scores(examples, system.predictions)[1] for system in systems]
-    shares = [analysis.error_shares(examples, system.predictions) for system in systems]
-    errors = zip(analysis.ERROR_CLASSES, zip(*shares, strict=True), strict=True)
+    classes = [analysis.by_error_class(examples, system.predictions) for system in systems]
+    errors = [
+        (name, [100 * len(found[name]) / len(examples) for found in classes])
+        for name in analysis.ERROR_CLASSES
+    ]
     # The two to set side by side: the chosen run, if there is one, and the best of the others.
     ranked = sorted(range(len(systems)), key=lambda i: (systems[i] is not against, -rows[i]["f1"]))
     pair = ranked[:2]
@@ -100,20 +105,33 @@ def _details(
         found = analysis.wins(examples, f1s[winner], f1s[loser])
         shown = [_example(e, [systems[i] for i in pair]) for e in found[:_EXAMPLES]]
         disagreements.append((systems[winner].name, systems[loser].name, len(found), shown))
+    wrong = [
+        (name, len(found), [_example(e, [systems[pair[0]]]) for e in found[:_WRONG_EXAMPLES]])
+        for name, found in classes[pair[0]].items()
+        if found and name != "right"
+    ]
     return {
         "names": [system.name for system in systems],
         "groupings": {name: analysis.f1_by(of, examples, f1s) for name, of in _GROUPINGS.items()},
         "errors": [(name, values) for name, values in errors if any(values)],
         "disagreements": disagreements,
+        "first": systems[pair[0]].name,
+        "wrong": wrong,
     }
 
 
 def _example(example: Example, pair: Sequence[System]) -> dict[str, Any]:
-    gold = next(iter(example.answers or ()), None)
+    """It shows the gold answer nearest to a prediction, as that is the one that scored it."""
+    texts = [system.predictions.get(example.id, "") for system in pair]
+    gold = max(
+        example.answers or (),
+        key=lambda answer: max(metrics.f1(text, answer.text) for text in texts),
+        default=None,
+    )
     near = gold.start or 0 if gold else 0
     answers = [("gold", "Gold", gold.text if gold else "")] + [
-        (style, system.name, system.predictions.get(example.id, ""))
-        for style, system in zip(("first", "second"), pair, strict=True)
+        (style, system.name, text)
+        for style, system, text in zip(("first", "second"), pair, texts, strict=False)
     ]
     spans = {}
     for style, _, text in answers:  # a prediction has no offset, so take the place nearest the gold

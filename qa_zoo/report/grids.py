@@ -16,6 +16,7 @@ from qa_zoo.data.examples import Example
 from qa_zoo.data.splits import read_splits
 from qa_zoo.errors import InputError
 from qa_zoo.metrics import article_totals
+from qa_zoo.report.leakage import mark_trained_on
 from qa_zoo.report.results import Row, result_rows
 from qa_zoo.report.systems import open_systems
 from qa_zoo.storage.records import Record, write_record
@@ -61,7 +62,9 @@ def grid(
             return []
         _, dev = read_splits(config.train_file, config.dev_file, config.strict)
         record(trained, dev, results / name)
-    return result_rows(open_systems([str(results / name) for name in names], None))
+    systems = open_systems([str(results / name) for name in names], None)
+    mark_trained_on(systems, [])
+    return result_rows(systems)
 
 
 def _is_recorded(config: Config, folder: Path) -> bool:

@@ -9,6 +9,7 @@ from qa_zoo.config.presets import PRESETS, Published
 from qa_zoo.config.settings import Config, recipe, settings_in
 from qa_zoo.report import bootstrap
 from qa_zoo.report.systems import System
+from qa_zoo.report.tables import format_table
 
 Row = dict[str, Any]
 
@@ -21,16 +22,43 @@ _NOT_RECIPE = {
     "dropout_sites",  # on which the papers are silent
 }
 _MEASURES = ("exact_match", "f1")
+_SPREAD = ("seeds", "exact_match_mean", "exact_match_sd", "f1_mean", "f1_sd")
 
 
 def result_rows(systems: Sequence[System], against: System | None = None) -> list[Row]:
-    """The paired test's columns come with `against`, and the seeds' when runs share a recipe."""
+    """The paired test's columns come with `against`, the seeds' when runs share a recipe, and
+    `trained_on` when a system has met the questions before."""
     rows = [_scores(system) for system in systems]
+    if any(system.trained_on for system in systems):
+        for row, system in zip(rows, systems, strict=True):
+            row["trained_on"] = system.trained_on
     if against:
         for row, system in zip(rows, systems, strict=True):
             row |= _paired(system, against)
     _add_seeds(rows, systems)
     return [row | _background(system) for row, system in zip(rows, systems, strict=True)]
+
+
+def format_results(rows: Sequence[Row], form: str = "text") -> str:
+    """CSV and JSON are one table, with a recipe's mean and spread in each of its rows."""
+    tables = [rows] if form in ("csv", "json") else group_seeds(rows)
+    return "\n\n".join(format_table(table, form) for table in tables)
+
+
+def group_seeds(rows: Sequence[Row]) -> list[list[Row]]:
+    """The tables for reading: each run's row, then one for each recipe that has several seeds."""
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        if (row.get("seeds") or 0) > 1:
+            groups[row["seed_group"]].append(row)
+    recipes = [
+        {"seeds of one recipe": ", ".join(row["run"] for row in group)}
+        | {key: group[0][key] for key in _SPREAD}
+        | {"lowest F1": min(r["f1"] for r in group), "highest F1": max(r["f1"] for r in group)}
+        for group in groups.values()
+    ]
+    runs = [{k: v for k, v in row.items() if k not in (*_SPREAD, "seed_group")} for row in rows]
+    return [runs, recipes] if recipes else [runs]
 
 
 def published(config: Config) -> Published | None:
@@ -87,12 +115,13 @@ def _add_seeds(rows: list[Row], systems: Sequence[System]) -> None:
     groups: dict[Any, dict[int, Row]] = defaultdict(dict)
     for row, system, key in zip(rows, systems, recipes, strict=True):
         if key and system.config:
-            groups[key][system.config.seed] = row
+            groups[key].setdefault(system.config.seed, row)  # a run and its record count once
     if all(len(group) < 2 for group in groups.values()):
         return
     for row, key in zip(rows, recipes, strict=True):
         group = list(groups[key].values()) if key else []
         row["seeds"] = len(group) or None
+        row["seed_group"] = group[0]["run"] if group else None
         for name in _MEASURES:
             scores = [member[name] for member in group]
             row[f"{name}_mean"] = statistics.mean(scores) if len(group) > 1 else None
@@ -102,9 +131,13 @@ def _add_seeds(rows: list[Row], systems: Sequence[System]) -> None:
 def _background(system: System) -> Row:
     config, progress, own = system.config, system.progress, system.paper_articles
     paper = published(config) if config and not system.is_ensemble else None
+    # Where a paper has no official score, Clary's by the first gold answer stands in for it.
+    by_first_gold = config and not paper and _as_published(config) and PRESETS[config.model].paper
+    first_gold = system.first_gold_articles if by_first_gold else None
     return {
         "paper_decoder": paper and config and PRESETS[config.model].decoder,
         "f1_by_paper_decoder": bootstrap.means(own)[1] if paper and own else None,
+        "f1_by_first_gold": bootstrap.means(first_gold)[1] if first_gold else None,
         "paper_exact_match": paper and paper.exact_match,
         "paper_f1": paper and paper.f1,
         "paper_split": paper and paper.measure,

@@ -39,7 +39,10 @@ class System:
     weights: str | None = None
     predictions: dict[str, str] = field(default_factory=dict)
     paper_articles: metrics.Totals = field(default_factory=list)  # by the paper's own decoder
+    first_gold_articles: metrics.Totals = field(default_factory=list)  # by that decoder too
     is_ensemble: bool = False
+    training: dict[str, tuple[str, ...]] = field(default_factory=dict)  # files by their checksum
+    trained_on: float | None = None  # the percentage of the questions scored, where known
 
     @classmethod
     def open(cls, source: str, weights: str | None = None) -> "System":
@@ -52,6 +55,8 @@ class System:
             system = cls(path.resolve().name, path, stored, articles, record.data, record.config)
             system.progress = record.progress
             system.paper_articles = record.articles[record.paper_decoder]
+            system.first_gold_articles = record.articles.get("first_gold", [])
+            system.training = _training([record])
             return system
         run = Run.open(source)
         score, stored = run.dev_score(weights), run.predictions_file(weights)
@@ -66,6 +71,7 @@ class System:
             can_run=True,
             weights=weights,
             is_ensemble=bool(run.ensemble),
+            training=_training([run, *run.members()]),
         )
 
     def score(self, examples: Sequence[Example], max_answer_tokens: int | None = None) -> None:
@@ -76,7 +82,7 @@ class System:
         missing = sum(example.id not in found for example in examples)
         same_data = self.data.get("dev_file") == digest
         if not same_data:
-            self.paper_articles = []
+            self.paper_articles, self.first_gold_articles = [], []
         limit = max_answer_tokens or (self.config and self.config.max_answer_tokens)
         if (
             self.can_run
@@ -111,6 +117,10 @@ class System:
         )
         self.paper_articles = metrics.article_totals(examples, results[decoder].predictions)
         return results["joint"].predictions
+
+
+def _training(runs: Sequence[Run | Record]) -> dict[str, tuple[str, ...]]:
+    return {r.data["train_file"]: r.config.train_file for r in runs if "train_file" in r.data}
 
 
 def open_systems(sources: Sequence[str], weights: str | None) -> list[System]:

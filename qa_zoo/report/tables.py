@@ -20,6 +20,8 @@ _HEADINGS = {
     "paper_exact_match": "paper EM",
     "paper_decoder": "paper decoder",
     "f1_by_paper_decoder": "F1 with it",
+    "f1_by_first_gold": "F1 by first gold",
+    "trained_on": "trained on (%)",
     "paper_f1": "paper F1",
     "paper_split": "paper split",
     "paper_recipe": "paper's recipe",
