@@ -4,6 +4,7 @@
 
 It starts `qa-zoo serve` on a free loopback port. Each client sends one question a request and waits
 for its answer. The Reader and the server take turns, so that both meet the same machine.
+Then one short question is timed alone, beside two long requests, and after their clients have gone.
 """
 
 import argparse
@@ -70,6 +71,27 @@ def one_round(reader, server, port, examples, clients):
     }
 
 
+def beside_long_requests(server, port, examples):
+    def seconds():
+        return statistics.median(taken for _, taken, _ in client(port, examples[:1] * 9))
+
+    alone, text = seconds(), " ".join(dict.fromkeys(e.context for e in examples))[:150_000]
+    connections = [http.client.HTTPConnection("127.0.0.1", port) for _ in range(2)]
+    for connection in connections:
+        connection.request("POST", "/v1/ask", json.dumps({"question": "Who?", "context": text}))
+    time.sleep(1)
+    beside, used = seconds(), cpu_seconds(server)
+    for connection in connections:
+        connection.close()
+    time.sleep(3)
+    return {
+        "alone (ms)": 1000 * alone,
+        "beside long ones (ratio)": beside / alone,
+        "CPU after they left (s)": cpu_seconds(server) - used,
+        "afterwards (ratio)": seconds() / alone,
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--run_dir")
@@ -89,10 +111,12 @@ def main():
             for number in range(arguments.rounds):
                 sample = random.Random(number).sample(examples, arguments.questions)
                 rows.append(one_round(reader, server, port, sample, arguments.clients))
+            fairness = beside_long_requests(server, port, examples)
         finally:
             server.terminate()
     print_table(rows, "markdown")
     print(f"Median ratio: {statistics.median(row['ratio'] for row in rows):.2f}")
+    print_table([fairness], "markdown")
 
 
 if __name__ == "__main__":

@@ -26,11 +26,11 @@ def wait_for(condition, seconds=120):
 
 
 @contextmanager
-def serving(models, index=None):
+def serving(models, index=None, token=None, port=0):
     """Yields the port."""
-    app = make_app(models, index, local=True, cores=1)
+    app = make_app(models, index, token, local=True, cores=1)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, log_level="critical", ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", port)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
         try:
@@ -92,6 +92,11 @@ class Browser:
         reply = self.send("Runtime.evaluate", expression=script, returnByValue=True)
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
+
+    def open(self, url):
+        self.value("window.isOld = true")
+        self.send("Page.navigate", url=url)
+        wait_for(lambda: self.value("!window.isOld && document.activeElement?.id"))
 
     def texts(self, selector):
         return self.value(f"[...document.querySelectorAll({selector!r})].map(e => e.textContent)")

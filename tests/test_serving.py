@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import copy
+import http.client
 import json
 import re
 import signal
@@ -10,18 +11,21 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 from helpers import finish, start
 from live import Browser, call, serving, wait_for
 
-from qa_zoo import Reader
+from qa_zoo import InputError, Reader
 from qa_zoo.cli import main
 from qa_zoo.documents.index import Index
 from qa_zoo.serving import guards
 from qa_zoo.serving.models import open_models
-from qa_zoo.serving.workers import Workers
+from qa_zoo.serving.server import _listener
+from qa_zoo.serving.stopping import stoppable
+from qa_zoo.serving.workers import Workers, _Lane
 
 WHO = "Who designed the bridge?"
 BRIDGE = "🌉🌉 The bridge was designed by Ines Varga in 1932."
@@ -39,7 +43,8 @@ def models():
 def index(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     (folder / f"{NASTY}.txt").write_text(f"{NASTY}\n===\n\n{BRIDGE} {NASTY}")
-    return Index(folder)
+    (folder / f"{NASTY}.md").touch()
+    return Index(folder, background=True)
 
 
 @pytest.fixture(scope="module")
@@ -50,18 +55,19 @@ def port(models, index):
 
 @pytest.fixture
 def gated(models):
-    """A model that reads only while its gate is open, and fails on the question "Crash?"."""
-    asker, gate, entered = copy.copy(models["pretrained"]), threading.Event(), threading.Event()
+    """A model that reads only while its gate is open, and fails once `crash` is set."""
+    asker, calls = copy.copy(models["pretrained"]), []
+    gate, entered, crash = (threading.Event() for _ in range(3))
     model = asker.model
 
-    def logits(pairs):
-        pairs = list(pairs)
+    def engine(batch):
+        calls.append(batch)
         entered.set()
-        assert gate.wait(120) and all(question != "Crash?" for question, _ in pairs)
-        return model.logits(pairs)
+        assert gate.wait(120) and not crash.is_set()
+        return model.engine(batch)
 
-    asker.model = SimpleNamespace(config=model.config, logits=logits)
-    yield SimpleNamespace(asker=asker, gate=gate, entered=entered)
+    asker.model = replace(model, engine=engine)
+    yield SimpleNamespace(asker=asker, gate=gate, entered=entered, crash=crash, calls=calls)
     gate.set()
 
 
@@ -105,6 +111,9 @@ def test_ask_answers_from_the_documents_or_from_a_context(port):
         {"question": "Who painted the bridge's toll booth green?"} | {"min_confidence": 1},
     )
     assert body["answers"] == [] and len(body["looked_in"]) == 1
+    assert (body["files"]["read"], body["files"]["passed_over"]) == (1, 1)
+    [skipped] = body["files"]["skipped"]
+    assert skipped["cause"] == "is empty" and skipped["names"][0].endswith(f"{NASTY}.md")
     _, body = call(
         port, "/v1/ask", ROW | {"top_k": 2, "min_confidence": 0, "model": "pretrained-2"}
     )
@@ -133,6 +142,8 @@ def test_ask_answers_from_the_documents_or_from_a_context(port):
         ("/v1/ask", ROW | {"top_k": True}, 400, "top_k"),
         ("/v1/ask", ROW | {"top_k": 101}, 400, "at most 100"),
         ("/v1/ask", {"question": WHO, "min_confidence": float("nan")}, 400, "from 0 to 1"),
+        ("/v1/ask", ROW | {"min_confidence": 10**400}, 400, "from 0 to 1"),
+        ("/v1/ask", ROW | {"top_k": -(10**400)}, 400, "at least 1"),
         ("/v1/ask", {"question": WHO, "paths": ["notes"]}, 400, "no field 'paths'"),
         ("/v1/ask", None, 405, "Not Allowed"),
         ("/routes.py", None, 404, "Not Found"),
@@ -172,7 +183,9 @@ def test_a_full_queue_gives_503_and_a_failure_500_and_both_pass(gated, monkeypat
         statuses = call(port, "/v1/ask", ROW)[0], call(port, "/v1/models/gated")[0]
         gated.gate.set()
         assert statuses == (503, 200) and first.result()[0] == 200
-        assert call(port, "/v1/ask", ROW | {"question": "Crash?"})[0] == 500
+        gated.crash.set()
+        assert call(port, "/v1/ask", ROW)[0] == 500
+        gated.crash.clear()
         assert "without documents" in call(port, "/v1/ask", {"question": WHO})[1]["error"]
         assert call(port, "/v1/ask", ROW)[0] == 200
 
@@ -180,13 +193,13 @@ def test_a_full_queue_gives_503_and_a_failure_500_and_both_pass(gated, monkeypat
 def test_waiting_requests_are_read_together_and_a_bad_one_fails_alone():
     workers, gate, batches = Workers(1), threading.Event(), []
 
-    def inverses(numbers):
+    def inverses(numbers, _):
         batches.append(list(numbers))
         return [1 / number for number in numbers]
 
     async def requests():
-        busy = [workers.run(lambda _: [gate.wait(120)], [0]) for _ in range(2)]
-        waiting = [workers.run(inverses, numbers, 1) for numbers in ([1, 2], [0], [4])]
+        busy = [workers.run(lambda *_: [gate.wait(120)], [0], 1) for _ in range(2)]
+        waiting = [workers.run(inverses, numbers, 1, True) for numbers in ([1, 2], [0], [4])]
         results = asyncio.gather(*busy, *waiting, return_exceptions=True)
         await asyncio.sleep(0)
         gate.set()
@@ -196,6 +209,70 @@ def test_waiting_requests_are_read_together_and_a_bad_one_fails_alone():
     workers.close()
     assert (first, third) == ([1, 0.5], [0.25]) and isinstance(second, ZeroDivisionError)
     assert batches[0] == [1, 2, 0, 4]
+
+
+@pytest.mark.parametrize("path", ["/v1/ask", PREDICT])
+def test_long_requests_hold_up_no_short_one_and_stop_with_their_clients(
+    models, gated, monkeypatch, path
+):
+    gone, abandon = [], _Lane.abandon
+    monkeypatch.setattr(_Lane, "abandon", lambda *both: gone.append(abandon(*both)))
+    long = ROW | {"context": BRIDGE * 3000}
+    body = json.dumps(long if path == "/v1/ask" else {"instances": [long]})
+    with serving({"gated": gated.asker, "quick": models["pretrained"]}) as port:
+        clients = [http.client.HTTPConnection("127.0.0.1", port) for _ in range(3)]
+        for client in clients:
+            client.request("POST", path, body)
+        assert gated.entered.wait(120)
+        assert call(port, "/v1/ask", ROW | {"model": "quick"})[1]["answers"]
+        for client in clients:
+            client.close()
+        wait_for(lambda: len(gone) == 3)
+        gated.gate.set()
+    assert len(gated.calls) == 1
+
+
+def test_every_member_of_an_ensemble_can_be_stopped():
+    [cascade] = open_models(["pretrained:cascade"], 1).values()
+    for member in stoppable(cascade, lambda: 1 / 0).model.members:
+        with pytest.raises(ZeroDivisionError):
+            list(member.logits([(WHO, BRIDGE)]))
+
+
+@pytest.mark.parametrize("chosen", ["", "open-sesame"])
+def test_documents_are_served_only_with_the_token(tmp_path, chosen):
+    (tmp_path / "a.txt").write_text(BRIDGE)
+    process = start("serve", "--run_dir=pretrained", "--port=0", tmp_path, QA_ZOO_TOKEN=chosen)
+    try:
+        assert process.stderr.readline() == "read 1 file, passed over 0\n"
+        line = process.stderr.readline()
+        port, printed = re.search(r":(\d+)/(?:\?token=(\w{48}))?$", line).groups()
+        assert bool(printed) != bool(chosen) and "sesame" not in line
+        port, token = int(port), printed or chosen
+        requests = [("/v1/ask", {"question": WHO}), (PREDICT, {"instances": [ROW]})]
+        for path, body in (*requests, ("/setup.json", None)):
+            assert call(port, path, body)[0] == call(port, f"{path}?token={token}", body)[0] == 401
+            for wrong in ("Bearer", f"Bearer {token[:-1]}", f"Basic {token}", "Bearer é"):
+                assert call(port, path, body, Authorization=wrong)[0] == 401
+            assert call(port, path, body, Authorization=f"Bearer {token}")[0] == 200
+    finally:
+        process.terminate()
+        finish(process)
+
+
+def test_a_token_that_no_header_can_carry_is_refused(monkeypatch, capsys):
+    monkeypatch.setenv("QA_ZOO_TOKEN", "two wörds")
+    assert main(["serve", "."]) == 2 and "QA_ZOO_TOKEN must be" in capsys.readouterr().err
+
+
+def test_the_port_is_held_from_the_start_and_on_windows_alone(monkeypatch):
+    monkeypatch.setattr(socket, "SO_EXCLUSIVEADDRUSE", socket.SO_KEEPALIVE, raising=False)
+    with _listener("127.0.0.1", 0) as listener:
+        assert listener.getsockopt(socket.SOL_SOCKET, socket.SO_EXCLUSIVEADDRUSE)
+        assert not listener.getsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR)
+    monkeypatch.undo()
+    with _listener("127.0.0.1", 0) as listener, pytest.raises(InputError):
+        _listener(*listener.getsockname())
 
 
 def test_a_port_in_use_is_one_line(port, capsys):
@@ -260,8 +337,7 @@ def test_the_page_by_keyboard_in_chromium(models, index, gated, tmp_path):
     with closing(Browser(tmp_path / "profile")) as browser:
         with serving(both, index) as port:
             browser.resize(1100, 800)
-            browser.send("Page.navigate", url=f"http://127.0.0.1:{port}/")
-            wait_for(lambda: browser.texts("#examples button"))
+            browser.open(f"http://127.0.0.1:{port}/")
             browser.type(WHO)  # the question has the focus
             browser.press("Enter")
             states("found", "waiting")
@@ -291,12 +367,62 @@ def test_the_page_by_keyboard_in_chromium(models, index, gated, tmp_path):
             browser.press("Enter")
             states("found", "found")
             assert "flood" in browser.texts("mark")[0]
-            ask("Crash?")
+            gated.crash.set()
+            ask(WHO)
             wait_for(lambda: browser.texts("#status")[0].endswith("slow: failed"))
             assert "the server failed" in browser.texts("article .error")[0]
             ask(" ")
-            assert browser.texts("#status") == ["Give a question first."]
+            wait_for(lambda: browser.texts("#status") == ["Give a question first."])
+            states()
         ask(WHO)
-        states("error", "error")
-        assert "did not answer" in browser.texts("article .error")[0]
+        wait_for(lambda: "did not answer" in browser.texts("#status")[0])
         assert "Runtime.exceptionThrown" not in browser.events
+
+
+@pytest.mark.slow
+def test_the_page_loses_nothing_typed_and_follows_a_restarted_server(models, index, tmp_path):
+    def boxes():
+        return browser.value("[passage.value, question.value]")
+
+    def click(selector, answer=None):
+        browser.value(f"document.querySelector({selector!r}).click()")
+        wait_for(lambda: not answer or answer in "".join(browser.texts(".answer")))
+
+    with closing(Browser(tmp_path / "profile")) as browser:
+        browser.resize(360, 500)
+        with serving({"default": models["pretrained"]}) as port:
+            browser.open(url := f"http://127.0.0.1:{port}/")
+            browser.type(BRIDGE)  # the passage has the focus
+            browser.press("Tab")
+            browser.type(WHO)
+            click(".primary", "Ines Varga")
+            assert not browser.texts("h2") and "default" not in browser.texts("main")[0]
+            assert browser.value("document.querySelector('mark').getBoundingClientRect().y") < 480
+            click("#examples button", "flood")
+            browser.value("question.select()")
+            browser.type("Mine?")
+            click("#examples button:last-child", "Not found")
+            browser.open(url)
+            click("#restore")
+            assert boxes()[1] == "Mine?"
+            click("#restore")
+            browser.open(url)
+            assert boxes() == [BRIDGE, WHO]
+            assert browser.value("[localStorage.length, document.cookie]") == [0, ""]
+
+        with serving({"other": models["pretrained"]}, index, "sesame", port):
+            click(".primary")
+            wait_for(lambda: browser.value("document.activeElement.id") == "token")
+            browser.type(f"{url}?token=sesame")
+            browser.press("Enter")
+            wait_for(lambda: browser.texts(".answer") == ["Ines Varga"])
+
+        with serving({"third": models["pretrained"]}, index, "barley", port):
+            browser.open(f"{url}?token=barley")
+            assert browser.value("location.href") == url and boxes() == [BRIDGE, WHO]
+            click("[value=documents]")
+            browser.value("question.value = 'Why do zebras juggle?'")
+            click(".primary", "Not found")
+            for part in ("article", "#files"):
+                assert re.search(r"Read 1 file, passed over 1.*: is empty", browser.texts(part)[0])
+        assert not browser.texts("img") and "Runtime.exceptionThrown" not in browser.events

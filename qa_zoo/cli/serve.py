@@ -9,7 +9,7 @@ PATHS = "[PATH...]"
 def define(values: shared.Flags) -> None:
     description = f"A run folder, or pretrained:NAME. Repeat it for several. Default: {DEFAULT}."
     flags.DEFINE_multi_string("run_dir", None, description, values)
-    description = "The address to listen on. There is no login, so widen it with care."
+    description = "The address to listen on. There is no TLS, so widen it with care."
     flags.DEFINE_string("host", "127.0.0.1", description, values)
     flags.DEFINE_integer("port", 8501, "The port; 0 takes any free one.", 0, 65535, values)
     shared.define_plugin(values)

@@ -86,12 +86,6 @@ class Index:
         self._report(inventory)
         return dataclasses.replace(found, inventory=inventory)
 
-    def refresh(self) -> Inventory:
-        """What a question would be answered from now."""
-        inventory = self._use(lambda *_: None)[1]
-        self._report(inventory)
-        return inventory
-
     def _use(
         self, action: Callable[[sqlite3.Connection, _Place], Result], first: bool = False
     ) -> tuple[Result, Inventory]:

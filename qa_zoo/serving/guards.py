@@ -1,8 +1,9 @@
-"""What every request must pass: the right host, a place in the queue, and a body within limits."""
+"""What every request must pass: the right host, the token, a place in the queue, and limits."""
 
 import asyncio
+import hmac
 import ipaddress
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -25,7 +26,7 @@ BODY_SECONDS = 30
 def json_response(
     value: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    headers = {"X-Content-Type-Options": "nosniff", **(headers or {})}
+    headers = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store", **(headers or {})}
     return Response(to_json(value) + "\n", status, headers, "application/json")
 
 
@@ -38,10 +39,16 @@ def is_loopback(host: str) -> bool:
 
 class Guard:
     """A web page can give its own name the address 127.0.0.1, and so reach a local server through
-    the user's browser. Its requests then carry that name, which a `local` server refuses."""
+    the user's browser. Its requests then carry that name, which a `local` server refuses.
 
-    def __init__(self, app: ASGIApp, local: bool) -> None:
+    Other users of the machine can reach it too, so a `token` is needed for all but `public` paths.
+    """
+
+    def __init__(
+        self, app: ASGIApp, local: bool, token: str | None, public: Collection[str]
+    ) -> None:
         self._app, self._local, self._waiting = app, local, 0
+        self._token, self._public = token, public
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -49,6 +56,13 @@ class Guard:
         elif self._local and not _is_from_here(Headers(scope=scope)):
             message = "this server answers only to localhost; see --host"
             await json_response({"error": message}, 403)(scope, receive, send)
+        elif self._token and scope["path"] not in self._public and not _has(self._token, scope):
+            message = (
+                "this server needs its token: send the header 'Authorization: Bearer TOKEN', with "
+                "the token from the link that it printed, or from QA_ZOO_TOKEN"
+            )
+            challenge = {"WWW-Authenticate": "Bearer"}
+            await json_response({"error": message}, 401, challenge)(scope, receive, send)
         elif scope["method"] != "POST":  # the page and the status are there however busy it is
             await self._app(scope, receive, send)
         elif self._waiting >= MAX_WAITING:
@@ -60,6 +74,11 @@ class Guard:
                 await self._app(scope, receive, send)
             finally:
                 self._waiting -= 1
+
+
+def _has(token: str, scope: Scope) -> bool:
+    scheme, _, sent = Headers(scope=scope).get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and hmac.compare_digest(sent.strip().encode(), token.encode())
 
 
 def _is_from_here(headers: Headers) -> bool:

@@ -6,8 +6,30 @@ const MARGIN = 1500; // characters shown on each side of an answer in a long pas
 const byId = (id) => document.getElementById(id);
 const form = byId("form");
 const percent = (share) => `${Math.round(100 * share)}%`;
+const FIELDS = ["passage", "question"];
 let setup;
 let asking;
+let token = recall("token") ?? "";
+let shelf = recall("shelf") ?? []; // what was typed before an example took its place
+let isKept = true;
+
+// sessionStorage outlives a reload and ends with the tab. A browser may refuse it, or be full.
+function recall(name) {
+  try {
+    return JSON.parse(sessionStorage.getItem(name));
+  } catch {
+    return null;
+  }
+}
+
+function keep(name, value) {
+  try {
+    sessionStorage.setItem(name, JSON.stringify(value));
+    return true;
+  } catch {
+    return false;
+  }
+}
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -22,13 +44,41 @@ function tell(message, isError = false) {
   byId("status").className = isError ? "error" : "";
 }
 
+function useToken(text) {
+  const inLink = text.match(/[?&]token=([^&#\s]+)/);
+  token = (inLink ? inLink[1] : text).replace(/[^!-~]/g, "");
+  keep("token", token);
+}
+
 async function call(path, options) {
-  const response = await fetch(path, options).catch(() => {
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const response = await fetch(path, { ...options, headers }).catch(() => {
     throw new Error("The server did not answer. Is qa-zoo serve still running?");
   });
-  const body = await response.json();
-  if (!response.ok) throw new Error(`The server refused: ${body.error}.`);
+  byId("login").hidden = response.status !== 401;
+  if (response.status === 401) {
+    byId("token").focus();
+    byId("token").select();
+    throw new Error("This server needs its token, from the link that it printed or QA_ZOO_TOKEN.");
+  }
+  const body = await response.json().catch(() => ({ error: `status ${response.status}` }));
+  if (body.error) throw new Error(`The server refused: ${body.error}.`);
   return body;
+}
+
+function disclosure(summary, lines) {
+  if (!lines.length) return note(summary);
+  const items = lines.map((line) => element("li", { className: "note" }, line));
+  const title = element("summary", { className: "note" }, summary);
+  return element("details", {}, title, element("ul", {}, ...items));
+}
+
+function inventory({ summary, skipped, warnings }) {
+  const lines = [...warnings, ...skipped].map(({ cause, count, names }) => {
+    const more = count > names.length ? ` and ${count - names.length} more` : "";
+    return `${names.join(", ")}${more}: ${cause}`;
+  });
+  return disclosure(summary[0].toUpperCase() + summary.slice(1), lines);
 }
 
 function marked(passage, { start, end }) {
@@ -59,20 +109,19 @@ function showAnswer(view, answer, context, least) {
   quote.scrollTop = quote.querySelector("mark").offsetTop - quote.clientHeight / 2;
 }
 
-function showNotFound(view, places) {
-  view.replaceChildren(
-    element("p", { className: "answer" }, "Not found"),
-    note("The text does not seem to say. Try the words that it would use."),
-  );
-  if (places?.length) {
-    const items = places.map((place) => element("li", { className: "note" }, place));
-    const summary = element("summary", { className: "note" }, "Where it looked");
-    view.append(element("details", {}, summary, element("ul", {}, ...items)));
-  }
+function showNotFound(view, places, files) {
+  let advice = "The text does not seem to say. Try the words that it would use.";
+  const isPartial = files?.passed_over || files?.warnings.length;
+  if (isPartial) advice = "It may be in what was not read. Or try the words that the text would use.";
+  if (files?.read === 0) advice = "No document could be read.";
+  view.replaceChildren(element("p", { className: "answer" }, "Not found"), note(advice));
+  if (isPartial) view.append(Object.assign(inventory(files), { open: !files.read }));
+  if (places?.length) view.append(disclosure("Where it looked", places));
 }
 
 // Fills in one model's card, and returns the result in a few words.
-function showResult(card, { answers, looked_in: places }, context) {
+function showResult(card, { answers, looked_in: places, files }, context) {
+  if (files) byId("files").replaceChildren(inventory(files));
   const least = setup.min_confidence;
   const isFound = answers[0]?.confidence >= least;
   const view = element("div", {});
@@ -96,75 +145,144 @@ function showResult(card, { answers, looked_in: places }, context) {
     );
   }
   if (isFound) buttons[0].click();
-  else showNotFound(view, places);
+  else showNotFound(view, places, files);
   card.dataset.state = isFound ? "found" : "not-found";
   return isFound ? answers[0].text : "not found";
 }
 
 async function askModel(model, request, signal) {
+  const isAlone = setup.models.length === 1;
+  const label = isAlone ? "" : `${model}: `;
   const waiting = note(element("progress", { ariaLabel: "Reading" }), "Reading…");
-  const card = element("article", {}, element("h2", {}, model), waiting);
+  const card = element("article", {}, isAlone ? "" : element("h2", {}, model), waiting);
   card.dataset.state = "waiting";
   byId("results").append(card);
   try {
     const body = JSON.stringify({ ...request, model });
     const result = await call("v1/ask", { method: "POST", body, signal });
-    return `${model}: ${showResult(card, result, request.context)}`;
+    return label + showResult(card, result, request.context);
   } catch (error) {
     card.append(element("p", { className: "error" }, error.message));
     card.dataset.state = "error";
-    return `${model}: failed`;
+    return `${label}failed`;
   } finally {
     waiting.remove();
+    if (!signal.aborted && card === byId("results").firstChild) bringIntoView(card);
   }
+}
+
+function bringIntoView(card) {
+  const end = card.querySelector("blockquote") ?? card;
+  if (end.getBoundingClientRect().bottom > innerHeight) byId("status").scrollIntoView();
+}
+
+function clearResults() {
+  asking?.abort();
+  byId("results").replaceChildren();
+  tell("");
 }
 
 async function ask(event) {
   event.preventDefault();
+  clearResults();
+  const { signal } = (asking = new AbortController());
+  try {
+    await connect(signal); // it may have been started again, with other readers
+  } catch (error) {
+    if (!signal.aborted) tell(error.message, true);
+    return;
+  }
   const pasted = form.source.value === "passage";
-  const empty = [...(pasted ? ["passage"] : []), "question"].find((id) => !byId(id).value.trim());
+  const empty = FIELDS.slice(pasted ? 0 : 1).find((id) => !byId(id).value.trim());
   if (empty) {
     byId(empty).focus();
     return tell(`Give a ${empty} first.`, true);
   }
-  asking?.abort();
-  const { signal } = (asking = new AbortController());
   const request = { question: byId("question").value, top_k: ANSWERS, min_confidence: 0 };
   if (pasted) request.context = byId("passage").value;
-  byId("results").replaceChildren();
   tell("Reading…");
   const outcomes = await Promise.all(setup.models.map((name) => askModel(name, request, signal)));
   if (!signal.aborted) tell(outcomes.join(" · "));
 }
 
+async function connect(signal) {
+  const isFirst = !setup;
+  setup = await call("setup.json", { signal });
+  byId("token").value = "";
+  byId("sources").hidden = !setup.files;
+  byId("files").replaceChildren(setup.files ? inventory(setup.files) : "");
+  if (isFirst) byId("examples").append("Examples:", ...setup.examples.map(exampleButton));
+  if (!setup.files) useSource("passage");
+  else if (isFirst && !byId("passage").value) useSource("documents");
+}
+
 function useSource(source) {
   form.source.value = source;
   byId("pasting").hidden = source !== "passage";
+  byId("files").hidden = source === "passage";
 }
 
-function exampleButton({ name, question, passage }) {
+function typed() {
+  const [passage, question] = FIELDS.map((id) => byId(id).value);
+  return { source: form.source.value, passage, question };
+}
+
+function fill(draft) {
+  for (const id of FIELDS) byId(id).value = draft[id];
+  useSource(draft.source);
+  keepTyped();
+}
+
+function keepTyped() {
+  isKept = keep("typed", typed()) && keep("shelf", shelf);
+  byId("restore").hidden = !shelf.length;
+}
+
+// What the boxes hold, unless it is nothing or an example as it came.
+function ownText() {
+  const now = typed();
+  const known = [{ passage: "", question: "" }, ...(setup?.examples ?? [])];
+  return known.some((draft) => FIELDS.every((id) => draft[id] === now[id])) ? [] : [now];
+}
+
+function exampleButton(example) {
   const onclick = () => {
-    useSource("passage");
-    byId("passage").value = passage;
-    byId("question").value = question;
+    shelf.push(...ownText());
+    fill({ ...example, source: "passage" });
     form.requestSubmit();
   };
-  return element("button", { type: "button", onclick }, name);
+  return element("button", { type: "button", onclick }, example.name);
 }
 
-form.onsubmit = (event) => event.preventDefault(); // until the models' names have come
+byId("restore").onclick = () => {
+  const last = shelf.pop();
+  shelf.unshift(...ownText()); // so that pressing on goes round them all
+  clearResults();
+  fill(last);
+  byId("question").focus();
+};
+byId("sources").onchange = () => useSource(form.source.value);
+byId("token").oninput = () => useToken(byId("token").value);
+byId("passage").onkeydown = (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+};
+form.oninput = keepTyped;
+form.onsubmit = ask;
+window.onbeforeunload = (event) => {
+  if (!isKept && (shelf.length || ownText().length)) event.preventDefault();
+};
+
+const linked = new URLSearchParams(location.search).get("token");
+if (linked) {
+  useToken(linked);
+  history.replaceState(null, "", location.pathname);
+}
+const earlier = recall("typed");
+if (earlier) fill(earlier);
 try {
-  setup = await call("setup.json");
-  form.onsubmit = ask;
-  byId("sources").onchange = () => useSource(form.source.value);
-  byId("passage").onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
-  };
-  byId("examples").append(...setup.examples.map(exampleButton));
-  if (setup.documents) {
-    byId("sources").hidden = false;
-    useSource("documents");
-  }
+  await connect();
+  const first = form.source.value === "passage" && !byId("passage").value ? "passage" : "question";
+  if (document.activeElement === document.body) byId(first).focus();
 } catch (error) {
   tell(error.message, true);
 }

@@ -11,6 +11,8 @@ from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD, best_answers
 from qa_zoo.documents.asking import Asker
 from qa_zoo.errors import InputError
 from qa_zoo.serving.guards import MAX_ROWS
+from qa_zoo.serving.stopping import stoppable
+from qa_zoo.serving.workers import Check
 from qa_zoo.storage.runs import ONNX_FILE
 from qa_zoo.system.limits import MAX_CONTEXT_CHARACTERS, MAX_QUESTION_CHARACTERS
 
@@ -62,13 +64,13 @@ class Predictor:
         run = self.asker.run
         return run.ensemble is None and not (run.path / ONNX_FILE).exists()
 
-    def __call__(self, rows: Sequence[Row]) -> list[dict[str, Any]]:
+    def __call__(self, rows: Sequence[Row], check: Check) -> list[dict[str, Any]]:
         errors = [_error(row) for row in rows]
         pairs = [
             ("", "") if error else (question.decode(), context.decode())
             for (question, context), error in zip(rows, errors, strict=True)
         ]
-        model, outputs = self.asker.model, []
+        model, outputs = stoppable(self.asker, check).model, []
         for (_, context), logits, error in zip(pairs, model.logits(pairs), errors, strict=True):
             answers, none = best_answers(
                 [context],

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import math
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from importlib import resources
@@ -16,18 +15,22 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from qa_zoo.answering.reader import Reader
-from qa_zoo.documents.asking import MIN_CONFIDENCE, Asker
+from qa_zoo.documents.asking import MIN_CONFIDENCE, PASSAGES, Asker
 from qa_zoo.documents.index import Index
 from qa_zoo.errors import InputError
 from qa_zoo.serving import predict
 from qa_zoo.serving.guards import Guard, json_body, json_response
 from qa_zoo.serving.models import DEFAULT_NAME
-from qa_zoo.serving.workers import Workers
+from qa_zoo.serving.stopping import stoppable, while_connected
+from qa_zoo.serving.workers import Check, Workers
 from qa_zoo.system.limits import check_context, check_question
 
 MAX_TOP_K = 100
 
 _VERSION = "1"
+# What reading costs, counted in characters of context.
+_ROW_CHARACTERS = 100  # besides a row's own
+_PASSAGE_CHARACTERS = 1000
 _PAGE = {
     "/": ("index.html", "text/html"),
     "/page.css": ("page.css", "text/css"),
@@ -37,6 +40,7 @@ _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
+    "Referrer-Policy": "no-referrer",  # its first address holds the token
 }
 _ASK_FIELDS = {
     "question": (str,),
@@ -47,8 +51,10 @@ _ASK_FIELDS = {
 }
 
 
-def make_app(models: Mapping[str, Asker], index: Index | None, local: bool, cores: int) -> ASGIApp:
-    """`local` says that it listens on loopback."""
+def make_app(
+    models: Mapping[str, Asker], index: Index | None, token: str | None, local: bool, cores: int
+) -> ASGIApp:
+    """`local` says that it listens on loopback. The page's own files need no `token`."""
     service = _Service(models, index, Workers(cores))
     routes = [Route(path, _page) for path in _PAGE]
     routes += [Route("/setup.json", service.setup), Route("/v1/ask", service.ask, methods=["POST"])]
@@ -57,7 +63,7 @@ def make_app(models: Mapping[str, Asker], index: Index | None, local: bool, core
         routes.append(Route(model, service.status))
     handlers = dict.fromkeys((HTTPException, InputError, Exception), _error)
     app = Starlette(routes=routes, exception_handlers=handlers, lifespan=service.lifespan)
-    return Guard(app, local)
+    return Guard(app, local, token, _PAGE)
 
 
 @dataclasses.dataclass
@@ -75,8 +81,8 @@ class _Service:
         """What the page needs to know."""
         return json_response(
             {
+                "files": self.index.inventory.plain() if self.index else None,
                 "models": list(self.models),
-                "documents": self.index is not None,
                 "min_confidence": MIN_CONFIDENCE,
                 "examples": json.loads(_own_file("examples.json")),
             }
@@ -91,8 +97,9 @@ class _Service:
     async def predict(self, request: Request) -> Response:
         work = predict.Predictor(self._model(**request.path_params))
         rows = predict.read_rows(body := await json_body(request))
-        size = sum(len(question) + len(context) for question, context in rows)
-        outputs = await self.workers.run(work, rows, size if work.gains_from_batches else math.inf)
+        size = sum(len(question) + len(context) + _ROW_CHARACTERS for question, context in rows)
+        reading = self.workers.run(work, rows, size, work.gains_from_batches)
+        outputs = await while_connected(request, reading)
         return json_response(predict.response(body, outputs))
 
     async def ask(self, request: Request) -> Response:
@@ -108,8 +115,17 @@ class _Service:
                 raise InputError(f"{name} must be of type {_ASK_FIELDS[name][0].__name__}")
         if body.get("top_k", 1) > MAX_TOP_K:
             raise InputError(f"top_k must be at most {MAX_TOP_K}")
+        if not 0 <= body.get("min_confidence", 0) <= 1:  # as it is: it may fit in no float
+            raise InputError("min_confidence must be from 0 to 1")
         asker = self._model(body.get("model", DEFAULT_NAME))
-        [result] = await self.workers.run(lambda _: [self._answer(asker, body)], [body])
+        size = _PASSAGE_CHARACTERS * max(body.get("top_k", 1), PASSAGES)
+        size = len(body["context"]) if "context" in body else size
+
+        def work(_: object, check: Check) -> list[dict[str, Any]]:
+            return [self._answer(stoppable(asker, check), body)]
+
+        reading = self.workers.run(work, [body], size + len(body.get("question", "")))
+        [result] = await while_connected(request, reading)
         return json_response(result)
 
     def _answer(self, asker: Asker, body: dict[str, Any]) -> dict[str, Any]:

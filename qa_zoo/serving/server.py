@@ -1,5 +1,8 @@
 """Listening, until SIGTERM or Ctrl-C. The requests in hand are finished first."""
 
+import os
+import re
+import secrets
 import signal
 import socket
 from collections.abc import Sequence
@@ -14,25 +17,38 @@ from qa_zoo.serving.routes import make_app
 from qa_zoo.system import framework
 from qa_zoo.system.console import say
 
+_NO_TLS = "warning: there is no TLS, so the token and the answers cross the network as plain text."
+
 
 def serve(
     run_dirs: Sequence[str], paths: Sequence[str], host: str, port: int, threads: int | None
 ) -> None:
+    chosen = _chosen_token() if paths else None
+    token = (chosen or secrets.token_hex(24)) if paths else None
     with _listener(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        models, index = open_models(run_dirs, threads), Index(paths) if paths else None
-        app = make_app(models, index, is_loopback(address), threads or framework.cores())
+        models = open_models(run_dirs, threads)
+        index = Index(paths, announce=True, background=True) if paths else None
+        app = make_app(models, index, token, is_loopback(address), threads or framework.cores())
         if not is_loopback(address):
-            say("warning: there is no login, so anyone who can reach this port can ask and read.")
+            say(_NO_TLS if token else "warning: anyone who can reach this port can ask.")
         # uvicorn's own logging set-up would close other libraries' handlers, and their streams.
         config = uvicorn.Config(app, log_config=None, log_level="warning", ws="none")
         server = uvicorn.Server(config)
         # uvicorn raises the signal again when it has finished. It then finds this handler.
         signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
-        listener.listen()
         name = f"[{address}]" if ":" in address else address
-        say(f"Serving {', '.join(models)} at http://{name}:{port}/")
+        query = f"?token={token}" if token and not chosen else ""  # a lasting one stays out of logs
+        needs = ", with the token in QA_ZOO_TOKEN," if chosen else ""
+        say(f"Serving {', '.join(models)}{needs} at http://{name}:{port}/{query}")
         server.run([listener])
+
+
+def _chosen_token() -> str | None:
+    token = os.environ.get("QA_ZOO_TOKEN", "").strip()
+    if not re.fullmatch("[!-~]*", token):
+        raise InputError("QA_ZOO_TOKEN must be ASCII without spaces, since it is sent in a header")
+    return token or None
 
 
 def _listener(host: str, port: int) -> socket.socket:
@@ -42,8 +58,11 @@ def _listener(host: str, port: int) -> socket.socket:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP)
         family, kind, protocol, _, address = min(found)  # IPv4, where the name has both
         listener = socket.socket(family, kind, protocol)
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        # SO_REUSEADDR permits a quick restart. On Windows it lets a second server take the port.
+        option = getattr(socket, "SO_EXCLUSIVEADDRUSE", socket.SO_REUSEADDR)
+        listener.setsockopt(socket.SOL_SOCKET, option, 1)
         listener.bind(address)
+        listener.listen()  # until then, Linux too lets another bind it
     except (OSError, UnicodeError) as error:
         if listener:
             listener.close()

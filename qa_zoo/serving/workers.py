@@ -1,4 +1,5 @@
-"""Threads that do the reading, and take waiting requests together as one batch."""
+"""Threads that do the reading: short requests apart from long ones, waiting ones together as one
+batch, and none for a client that has gone."""
 
 import asyncio
 import math
@@ -6,42 +7,78 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
-Work = Callable[[Sequence[Any]], list[Any]]  # one result for each item
+Check = Callable[[], None]  # raises Abandoned once nobody waits for the work
+Work = Callable[[Sequence[Any], Check], list[Any]]  # one result for each item
 
+_SHORT_CHARACTERS = 4_000  # the first lane's limit. Each further lane's is four times the last.
+_WIDE_LANES = 2  # those after them have one thread, as one long text is read on every core
 _BATCH_CHARACTERS = 50_000  # a short request is never made to wait for more than this
 
 
-class _Job(NamedTuple):
+class Abandoned(Exception):
+    """Nobody waits for this work any more."""
+
+
+@dataclass(eq=False)
+class _Job:
     work: Work
     items: Sequence[Any]
     characters: float
-    result: "Future[list[Any]]"
+    result: "Future[list[Any]]" = field(default_factory=Future)
+    is_abandoned: bool = False
 
 
 class Workers:
-    """Nothing waits for a batch to fill: a batch is what has come while the threads were busy."""
+    """A request waits only for others of about its own length, which share its lane."""
 
     def __init__(self, cores: int) -> None:
         self._cores = cores
-        self._pool = ThreadPoolExecutor(max(cores, 2))  # one long document must not stop the rest
+        self._lanes: dict[int, _Lane] = {}
+
+    async def run(
+        self, work: Work, items: Sequence[Any], characters: int, together: bool = False
+    ) -> list[Any]:
+        """The results of `work`, for items of this many `characters`. If `together`, others' items
+        may be in the same call. Cancelling it stops the work at its next check."""
+        number = math.ceil(math.log(max(characters / _SHORT_CHARACTERS, 1), 4))
+        if number not in self._lanes:
+            self._lanes[number] = _Lane(self._cores, is_wide=number < _WIDE_LANES)
+        job = _Job(work, items, characters if together else math.inf)
+        job.result.set_running_or_notify_cancel()
+        self._lanes[number].add(job)
+        try:
+            return await asyncio.wrap_future(job.result)
+        except asyncio.CancelledError:
+            self._lanes[number].abandon(job)
+            raise
+
+    def close(self) -> None:
+        for lane in self._lanes.values():
+            lane.pool.shutdown()
+
+
+class _Lane:
+    """Nothing waits for a batch to fill: a batch is what has come while the threads were busy."""
+
+    def __init__(self, cores: int, is_wide: bool) -> None:
+        self.pool = ThreadPoolExecutor(max(cores, 2) if is_wide else 1)
+        self._cores = cores
         self._waiting: deque[_Job] = deque()
         self._lock = threading.Lock()
 
-    async def run(
-        self, work: Work, items: Sequence[Any], characters: float = math.inf
-    ) -> list[Any]:
-        """`work(items)`. If they have few `characters`, others' items may be in the same call."""
-        job = _Job(work, items, characters, Future())
-        job.result.set_running_or_notify_cancel()
+    def add(self, job: _Job) -> None:
         with self._lock:
             self._waiting.append(job)
-        self._pool.submit(self._next_batch)
-        return await asyncio.wrap_future(job.result)
+        self.pool.submit(self._next_batch)
 
-    def close(self) -> None:
-        self._pool.shutdown()
+    def abandon(self, job: _Job) -> None:
+        with self._lock:
+            job.is_abandoned = True
+            if job in self._waiting:
+                self._waiting.remove(job)
 
     def _next_batch(self) -> None:
         with self._lock:
@@ -61,8 +98,14 @@ class Workers:
 
 def _finish(batch: list[_Job]) -> None:
     """If a batch fails, each of its requests is tried alone, so that only the bad one fails."""
+
+    def check() -> None:
+        if all(job.is_abandoned for job in batch):
+            raise Abandoned
+
     try:
-        results = iter(batch[0].work([item for job in batch for item in job.items]))
+        check()
+        results = iter(batch[0].work([item for job in batch for item in job.items], check))
     except Exception as error:
         if len(batch) == 1:
             batch[0].result.set_exception(error)
