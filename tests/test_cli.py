@@ -91,7 +91,7 @@ def test_a_wrong_setting_is_named(settings):
         ("predict --question= --context=Ann", "question is empty"),
         ("predict --question=Who", "--context"),
         ("predict --question=Who --context=Ann --top_k=0", "top_k"),
-        (f"predict --question=Who --context_file={CASES / 'latin1.csv'}", "UTF-8"),
+        (f"predict --question=Who --context_file={CASES.parent / 'released/plus.keras'}", "UTF-8"),
         ("export --run_dir=. --output_dir=out", "has no run.json"),
         ("compare", "at least one run"),
         ("compare pretrained --against=absent", "--against=absent"),

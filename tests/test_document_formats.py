@@ -278,7 +278,7 @@ def word_bomb():
     ("name", "make", "cause"),
     [
         ("a.txt", bytes, "is empty"),
-        ("a.txt", lambda: "Zoë".encode("latin-1"), "line 1 is not UTF-8"),
+        ("a.txt", lambda: bytes(range(256)), "not UTF-8"),
         ("a.html", lambda: "text".encode("utf-16-le"), "NUL bytes"),
         ("a.md.gz", lambda: gzip.compress(b"a" * (formats.MAX_TEXT_BYTES + 1), 1), "of 32 MiB"),
         ("a.pdf", lambda: pdf([]), "scanned"),

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from qa_zoo.data.reading import read_predictions, read_text, write_json
+from qa_zoo.data.reading import read_predictions
 from qa_zoo.errors import InputError
 from qa_zoo.system import limits
-from qa_zoo.system.writing import replacing
+from qa_zoo.system.files import read_text
+from qa_zoo.system.writing import replacing, write_json
 
 
 def test_text_loses_its_bom_and_keeps_its_line_ends(tmp_path):
@@ -19,10 +20,26 @@ def test_text_loses_its_bom_and_keeps_its_line_ends(tmp_path):
     assert read_text(tmp_path / "a.txt") == "café\r\nb\rc\n"
 
 
-def test_text_that_is_not_utf8(tmp_path):
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *((name, "Zoë’s café: 5 €") for name in ("utf-16", "utf-16-le", "utf-16-be", "cp1252")),
+        *(("utf-8", text) for text in ("é", "P ≠ NP", "# coding: cp1252\né", "N\bNA\bA", "")),
+        ("utf-8", "word " * 50_000 + "é"),
+        ("cp1252", "word " * 50_000 + "café"),
+        ("cp1251", "Мельница стоит на берегу реки."),
+    ],
+    ids=lambda value: ascii(value[:12]),
+)
+def test_text_as_editors_save_it(tmp_path, encoding, text):
+    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "a.txt") == text
+
+
+def test_a_file_that_we_wrote_must_be_utf8(tmp_path):
     (tmp_path / "a.txt").write_bytes("a\ncafé".encode("latin-1"))
     with pytest.raises(InputError, match=r"a\.txt: line 2 is not UTF-8; save"):
-        read_text(tmp_path / "a.txt")
+        read_text(tmp_path / "a.txt", regular=True)
 
 
 @pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="pipes have no names here")

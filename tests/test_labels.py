@@ -60,11 +60,11 @@ def test_locate(context, text, offset, gold, problem):
 @given(texts, texts.filter(str.strip), texts, st.none() | st.integers(-2, 70))
 def test_a_present_answer_is_always_found(before, text, after, offset):
     context = before + text + after
-    gold, problem = locate(context, text, offset)
+    gold, problem, _ = locate(context, text, offset)
     assert context.startswith(gold.text, gold.start)
     assert gold.text.strip() == text.strip()
     assert (problem is None) == (offset is None or gold == Gold(text, offset))
-    assert locate(context, gold.text, gold.start) == (gold, None)
+    assert locate(context, gold.text, gold.start) == (gold, None, False)
 
 
 @seeded
@@ -100,11 +100,11 @@ def test_a_respelled_answer_is_a_stretch_of_the_context(context, text):
 
 def test_repairs_search_near_their_offsets_and_the_rest_is_limited(monkeypatch):
     context = "".join(f"Word{number:05} 🌊\r\n" for number in range(20_000))
-    monkeypatch.setattr(limits, "MAX_SEARCHED_CHARACTERS", 10 * len(context))
+    monkeypatch.setattr(limits, "MAX_SEARCHED_CHARACTERS", 50 * len(context))
     passage = Passage(context)
     for number in range(0, 20_000, 20):
         word = f"Word{number:05}"
         assert passage.locate(word, 13 * number + 5).gold == Gold(word, 13 * number)
     with pytest.raises(InputError, match="characters searched; give each its answer_start"):
-        for _ in range(10):
+        for _ in range(50):
             passage.locate("absent", None)

@@ -11,10 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qa_zoo.data.examples import Example, Gold
-from qa_zoo.data.reading import read_data, to_squad, write_json
+from qa_zoo.data.formats.squad import to_squad
+from qa_zoo.data.reading import read_data
 from qa_zoo.data.validation import report
 from qa_zoo.errors import InputError
 from qa_zoo.system import limits
+from qa_zoo.system.writing import write_json
 
 CASES = Path(__file__).parent / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text(encoding="utf-8"))
@@ -138,7 +140,7 @@ def test_paragraphs_of_an_untitled_article_stay_together(tmp_path):
         (b"", "is empty"),
         ({"data": []}, "holds no questions"),
         (b'{"data": [\n{"context": ', "line 2, column 13: not valid JSON"),
-        (json.dumps(FLAT).encode("utf-16"), "not UTF-8; save"),
+        (bytes(range(256)), "not UTF-8; save"),
         (gzip.compress(json.dumps(FLAT).encode(), mtime=0)[:-12], "damaged or incomplete"),
         (b"PK\x03\x04", "zip archive"),
         (b"[" * 101 + b"]" * 101, "limit of 100 levels"),
@@ -299,3 +301,34 @@ def test_covid_qa_is_repaired_and_written_back_clean(tmp_path):
     assert (len(dataset.examples), len(dataset.repaired), len(dataset.dropped)) == (1380, 234, 0)
     write_json(tmp_path / "clean.json", to_squad(dataset.examples))
     assert read_data(tmp_path / "clean.json", strict=True).examples == dataset.examples
+
+
+TWICE = {"context": "Oak, then an oak, a cloak and an oak. Ash or cash.", "question": "Which?"}
+
+
+@pytest.mark.parametrize(
+    ("label", "ambiguous", "named"),
+    [
+        ({"answer": "oak", "offset_start_in_doc": 33}, 1, "offset_start_in_doc"),
+        ({"answers": [{"text": "oak", "charBegin": 33}]}, 1, "charBegin"),
+        ({"answer": "oak", "start": 7}, 1, "start"),
+        ({"answer": "oak", "source": "web"}, 1, None),
+        ({"answer": "oak", "answer_start": 31}, 1, None),
+        ({"answer": "AN  OAK"}, 1, None),
+        ({"answer": "oak", "answer_start": 33, "offset": 1}, 0, None),
+        ({"answer": "or", "offset": 1}, 0, None),
+        ({"answer": "a"}, 0, None),
+    ],
+)
+def test_a_choice_among_occurrences_is_counted(tmp_path, label, ambiguous, named):
+    found = report(read(tmp_path, TWICE | label))
+    assert found["ambiguous"] == len(found["details"]["ambiguous"]) == ambiguous
+    assert [f"not read: {named!r}." in text for text in found["warnings"]] == [True] * bool(named)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_spreadsheet_s_own_encodings_and_its_unread_offsets(tmp_path, encoding):
+    rows = "context\tquestion\tanswer\tOffset\r\nA café, a café\tWhat?\tcafé\t10\r\n"
+    (tmp_path / "a.txt").write_bytes(rows.encode(encoding))
+    dataset = read_data(tmp_path / "a.txt")
+    assert dataset.examples[0].answers == (Gold("café", 2),) and "'Offset'" in dataset.warnings[0]

@@ -1,6 +1,7 @@
 """The one reader behind every command: a file in any supported format becomes examples."""
 
 import re
+import reprlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -8,38 +9,27 @@ from pathlib import Path
 
 from qa_zoo.data.examples import Example
 from qa_zoo.data.formats import parquet
-from qa_zoo.data.formats.answers import read_answers
+from qa_zoo.data.formats.answers import read_answers, unread_fields
 from qa_zoo.data.formats.fields import ROW_FIELDS, as_text, unexpected
 from qa_zoo.data.formats.labels import Passage, Searches
-from qa_zoo.data.formats.squad import Record, json_records, to_squad
+from qa_zoo.data.formats.squad import Record, json_records
 from qa_zoo.data.formats.tables import table_records
 from qa_zoo.data.formats.tools import as_plain_row
 from qa_zoo.errors import InputError
 from qa_zoo.system import limits
 from qa_zoo.system.files import (
     check_regular,
-    decode,
+    decode_file,
     naming,
     parse_json,
     read_bytes,
-    read_text,
     refuse_document,
 )
-from qa_zoo.system.writing import write_json
-
-__all__ = [
-    "Dataset",
-    "Finding",
-    "read_data",
-    "read_predictions",
-    "read_text",
-    "to_squad",
-    "write_json",
-]
 
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _WHOLE_CONTEXT = "have their whole context as the answer; a context should be the passage around it"
+_OFFSET_NAME = re.compile("offset|start|begin|span|position|(?<![a-z])(pos|idx|loc)(?![a-z])", re.I)
 _EDGES = " \t\r\n."
 
 
@@ -56,14 +46,16 @@ class Dataset:
     """A file's questions, all of them, in order.
 
     `repaired` lists those with an offset that was put right. `dropped` lists those with an answer
-    that is not in the context: it stays in `examples`, with no start, for evaluation. `warnings`
-    are sentences about labels that are valid but may not be what was meant.
+    that is not in the context: it stays in `examples`, with no start, for evaluation. `ambiguous`
+    lists those with an answer that occurs more than once, where no offset said which was meant.
+    `warnings` are sentences about labels that are valid but may not be what was meant.
     """
 
     examples: list[Example]
     repaired: list[Finding] = field(default_factory=list)
     dropped: list[Finding] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    ambiguous: list[Finding] = field(default_factory=list)
 
     def summary(self) -> str | None:
         """One line that counts the repairs and drops, or None if there are none."""
@@ -105,7 +97,7 @@ def read_predictions(path: str | Path, *, regular: bool = False) -> dict[str, st
     with naming(path):
         if regular:
             check_regular(path)
-        values = parse_json(decode(read_bytes(path)))
+        values = parse_json(decode_file(read_bytes(path)))
         _, predictions = next(values, (1, None))
         if not isinstance(predictions, dict) or next(values, None):
             raise InputError('expected one JSON object of predictions, such as {"id": "answer"}')
@@ -126,7 +118,7 @@ def _records(path: Path) -> Iterable[Record]:
         raise InputError('is a workbook; save the sheet as "CSV UTF-8"')
     if content.startswith(b"PK\x03\x04"):
         raise InputError("is a zip archive; unpack it and name the data file")
-    text = decode(content)
+    text = decode_file(content)
     if not text or text.isspace():
         raise InputError("is empty")
     if _JSON_START.match(text) or suffix in (".json", ".jsonl", ".ndjson"):
@@ -141,6 +133,8 @@ class _Collector:
         self._examples: list[Example] = []
         self._repaired: dict[str, Finding] = {}  # a question's first problem of each kind
         self._dropped: dict[str, Finding] = {}
+        self._ambiguous: dict[str, Finding] = {}
+        self._unread: dict[str, None] = {}  # names of fields, in order
         self._notes: dict[int, str] = {}
         self._names: dict[str, None] = {}
         self._passages: dict[str, Passage] = {}  # equal contexts are checked once and stored once
@@ -169,7 +163,11 @@ class _Collector:
         golds = None if answers is None else tuple(answer.gold for answer in answers)
         index = self._store(Example(id_, question, passage.text, golds, title), record.group)
         id_ = self._examples[index].id
-        for gold, problem in answers or ():
+        self._unread.update(dict.fromkeys(unread_fields(fields)))
+        for gold, problem, is_ambiguous in answers or ():
+            if is_ambiguous:
+                reason = f"{reprlib.repr(gold.text)} occurs more than once; taken at {gold.start}"
+                self._ambiguous.setdefault(id_, Finding(id_, reason))
             if problem:
                 findings = self._dropped if gold.start is None else self._repaired
                 findings.setdefault(id_, Finding(id_, problem))
@@ -198,7 +196,8 @@ class _Collector:
 
     def dataset(self) -> Dataset:
         repaired, dropped = list(self._repaired.values()), list(self._dropped.values())
-        return Dataset(self._examples, repaired, dropped, list(self._warnings()))
+        ambiguous = list(self._ambiguous.values())
+        return Dataset(self._examples, repaired, dropped, list(self._warnings()), ambiguous)
 
     def _warnings(self) -> Iterator[str]:
         examples = self._examples
@@ -206,6 +205,13 @@ class _Collector:
         counts[_WHOLE_CONTEXT] = sum(map(_answers_with_whole_context, examples))
         for note, count in (+counts).items():
             yield f"{count:,} of {len(examples):,} questions {note}."
+        offsets = [repr(name) for name in self._unread if _OFFSET_NAME.search(name)]
+        if offsets and self._ambiguous:
+            yield (
+                f"{len(self._ambiguous):,} of {len(examples):,} questions have an answer that "
+                f"occurs more than once, and these fields were not read: {_some(offsets)}. "
+                "If one counts the characters before the answer, name it answer_start."
+            )
         unread = [repr(name) for name in self._names if name not in ROW_FIELDS]
         if unread and not any(example.answers for example in examples):
             yield (

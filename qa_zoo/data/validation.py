@@ -9,13 +9,15 @@ from qa_zoo.data.reading import Dataset, Finding
 def report(dataset: Dataset) -> dict[str, Any]:
     """Counts of questions, ready for JSON.
 
-    The keys are `questions`, `repaired`, `dropped`, `unanswerable` and `unlabelled`. `details`
-    maps each of the last four to a list of `{"id": ..., "reason": ...}`. `warnings` are sentences.
+    The keys are `questions`, `repaired`, `dropped`, `ambiguous`, `unanswerable` and `unlabelled`.
+    `details` maps each but the first to a list of `{"id": ..., "reason": ...}`. `warnings` are
+    sentences.
     """
     examples = dataset.examples
     findings = {
         "repaired": dataset.repaired,
         "dropped": dataset.dropped,
+        "ambiguous": dataset.ambiguous,
         "unanswerable": [
             Finding(example.id, "labelled as having no answer")
             for example in examples

@@ -18,6 +18,9 @@ import platformdirs
 from qa_zoo.errors import InputError
 from qa_zoo.system import limits
 
+# Code pages of other scripts are listed so that they are not taken for Windows-1252.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_OTHER_SCRIPTS = ("cp1251", "cp1253", "cp932", "cp949", "gb18030")
 _NOT_BLANK = re.compile(r"\S")
 _LINE = re.compile(r"\S[^\r\n]*")
 
@@ -98,11 +101,20 @@ def check_regular(path: str | Path) -> None:
         raise InputError("is a pipe or a device; expected a regular file")
 
 
-def decode(content: bytes) -> str:
-    """UTF-8 as text, without a byte-order mark."""
+def decode_file(content: bytes) -> str:
+    """The text of a file as an editor or a spreadsheet saved it."""
+    import chardet
+
+    encodings = _ENCODINGS + _OTHER_SCRIPTS
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=encodings)
+    return decode(content, found["encoding"] or "utf-8")
+
+
+def decode(content: bytes, encoding: str = "utf-8") -> str:
+    """Text in a known encoding, without a byte-order mark."""
     refuse_document(content)
     try:
-        return content.decode("utf-8-sig")
+        return content.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -111,14 +123,14 @@ def decode(content: bytes) -> str:
 
 
 def read_text(path: str | Path, *, regular: bool = False) -> str:
-    """A UTF-8 file's text, with its line ends as they are, so that offsets count into the file.
+    """A file's text, with its line ends as they are, so that offsets count into the file.
 
-    `regular` is for a file that the user did not name: see `check_regular`.
+    `regular` is for a file that the user did not name: see `check_regular`. It must be UTF-8.
     """
     with naming(path):
         if regular:
             check_regular(path)
-        return decode(read_bytes(path))
+        return (decode if regular else decode_file)(read_bytes(path))
 
 
 def parse_json(text: str) -> Iterator[tuple[int, Any]]:

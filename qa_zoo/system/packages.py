@@ -5,6 +5,7 @@ import platform
 # By import name.
 _PACKAGES = {
     "absl": "absl-py",
+    "chardet": ("chardet", ""),
     "docx": "python-docx",
     "huggingface_hub": "huggingface-hub",
     "markdown_it": "markdown-it-py",

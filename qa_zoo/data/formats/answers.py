@@ -1,16 +1,18 @@
 """The ways in which a record gives its answers, or says that it has none."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from qa_zoo.data.examples import Gold
 from qa_zoo.data.formats.fields import (
+    ROW_FIELDS,
     as_flag,
     as_list,
     as_offset,
     as_record,
     as_text,
+    field_name,
     is_missing,
     unexpected,
     without_decimals,
@@ -20,6 +22,7 @@ from qa_zoo.data.formats.printed import unprint
 from qa_zoo.errors import InputError
 
 _NO_ANSWER = ("ANSWERNOTFOUND", "CANNOTANSWER")  # SubjQA and QuAC end each context with theirs
+_IN_ANSWER = ("text", "answer_start", "start")
 _PRINTED = re.compile(r"""\s*(?:array\()?(?:\[\s*\]\s*$|\[\s*['"]|\[?\s*\{\s*['"]\w+['"]\s*:)""")
 
 Given = list[tuple[Any, Any]]  # each answer's text and offset, as they are written
@@ -41,6 +44,17 @@ def read_answers(fields: Mapping[str, Any], passage: Passage) -> list[Located] |
         return answers
     # No answers means "unanswerable" only if the file lists them and does not say otherwise.
     return None if given is None or impossible is False else []
+
+
+def unread_fields(fields: Mapping[str, Any]) -> Iterator[str]:
+    """The names, in a record and in its answers, that `read_answers` passes over."""
+    yield from (name for name in fields if name not in ROW_FIELDS)
+    given = fields.get("answers") or fields.get("answer")
+    if isinstance(given, str) and _PRINTED.match(given):
+        given = unprint(given)
+    for answer in given if isinstance(given, list) else [given]:
+        if isinstance(answer, dict):
+            yield from (str(key) for key in answer if field_name(str(key)) not in _IN_ANSWER)
 
 
 def _given(fields: Mapping[str, Any], passage: Passage) -> Given | None:

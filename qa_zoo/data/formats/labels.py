@@ -22,14 +22,17 @@ _COUNTINGS = {
 }
 _QUOTES = "'\"`\xab\xb4\xbb\u2018\u2019\u201a\u201c\u201d\u201e\u2039\u203a"
 _STOPS = ".\u3002"
+_PAGES = 5000  # characters
 _CANDIDATE_COST = 500  # looking at one occurrence takes as long as passing so many characters
 
 
 class Located(NamedTuple):
-    """An answer, and what was wrong with its label, if anything."""
+    """An answer, and what was wrong with its label, if anything. It `is_ambiguous` if we had to
+    choose among its occurrences."""
 
     gold: Gold
     problem: str | None = None
+    is_ambiguous: bool = False
 
 
 class Searches:
@@ -105,6 +108,22 @@ class Passage:
         whole = None if first is None else self._searches.find(self.text, text, first, is_whole)
         return first if whole is None else whole
 
+    def _chosen(self, located: Located, offset: int = 0) -> Located:
+        """Marked if the answer also stands elsewhere. Part of a word is no rival to a whole one,
+        nor is what lies pages further from a wrong offset."""
+        text, start = located.gold.text, located.gold.start or 0
+        is_part = self._cuts_word(start, start + len(text))
+
+        reach = abs(start - offset) + _PAGES if offset else len(self.text)
+        low = max(offset - reach, 0)
+
+        def is_rival(at: int) -> bool:
+            other = low + at
+            return other != start and (is_part or not self._cuts_word(other, other + len(text)))
+
+        rival = self._searches.find(self.text[low : offset + reach + len(text)], text, 0, is_rival)
+        return located._replace(is_ambiguous=rival is not None)
+
     def _without_offset(self, text: str, offset: int | None) -> Located | None:
         found = text.strip()
         start = self.search(found)
@@ -113,7 +132,7 @@ class Passage:
             if respelled or start is None:
                 return respelled
         problem = f"answer_start was {offset}; the answer was found at {start}"
-        return Located(Gold(found, start), None if offset is None else problem)
+        return self._chosen(Located(Gold(found, start), None if offset is None else problem))
 
     def _repair(self, text: str, offset: int) -> Located | None:
         """Where the text was meant to be, and why it was not."""
@@ -121,6 +140,7 @@ class Passage:
         found, indent = text.strip(), len(text) - len(text.lstrip())
         meant = offset + indent
         start: int | None
+        is_nearest = False
         for counting, (counted, true) in self._landmarks.items():
             index = bisect_right(counted, meant) - 1
             start, how = true[index] + meant - counted[index], f"was counted {counting}"
@@ -132,12 +152,13 @@ class Passage:
             if alike and not self._cuts_word(meant, meant + len(there)):
                 return _respelled(there, meant)
             start = self._searches.nearest(self.text, found, meant, _anywhere)
-            how = "does not point at the answer"
+            how, is_nearest = "does not point at the answer", True
         if start is None:
             return None
         padded = start >= indent and self.text.startswith(text, start - indent)
         gold = Gold(text, start - indent) if padded else Gold(found, start)
-        return Located(gold, f"answer_start {offset} {how}; the answer is at {gold.start}")
+        located = Located(gold, f"answer_start {offset} {how}; the answer is at {gold.start}")
+        return self._chosen(located, meant) if is_nearest else located
 
     @cached_property
     def _landmarks(self) -> dict[str, tuple[list[int], list[int]]]:
@@ -168,7 +189,7 @@ class Passage:
             if (first := self._searches.nearest(folded, form, near, fits)) is not None:
                 start, end = int(origins[first]), int(origins[first + len(form) - 1]) + 1
                 end += self.text[end - 1 : end + 1] in ("''", "``")
-                return _respelled(self.text[start:end], start)
+                return self._chosen(_respelled(self.text[start:end], start), offset)
         return None
 
     @cached_property
