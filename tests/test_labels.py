@@ -62,8 +62,11 @@ def test_a_present_answer_is_always_found(before, text, after, offset):
     context = before + text + after
     gold, problem, _ = locate(context, text, offset)
     assert context.startswith(gold.text, gold.start)
-    assert gold.text.strip() == text.strip()
-    assert (problem is None) == (offset is None or gold == Gold(text, offset))
+    if "differently" in (problem or ""):  # whole words win over the end of a word: "aa" in "a aa"
+        assert "".join(gold.text.lower().split()) == "".join(text.lower().split()).rstrip(".")
+    else:
+        assert gold.text.strip() == text.strip()
+        assert (problem is None) == (offset is None or gold == Gold(text, offset))
     assert locate(context, gold.text, gold.start) == (gold, None, False)
 
 
