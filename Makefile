@@ -37,7 +37,7 @@ pretrained: install
 	set -e; out=$$(mktemp -d); \
 	$(BIN)/qa-zoo export --run_dir="$(RUN)" --weights=final --format=compact --output_dir=$$out/compact; \
 	$(BIN)/qa-zoo export --run_dir=$$out/compact --format=onnx --output_dir=$$out/onnx; \
-	cp $$out/compact/* $$out/onnx/model.onnx checkpoints/pretrained/; rm -r $$out
+	cp $$out/compact/* $$out/onnx/model.onnx checkpoints/pretrained/bidaf_plus/; rm -r $$out
 
 # Trains the tuned runs that have no record yet, and rewrites the tables and the picture. It resumes
 # when repeated. GRID chooses flagfiles of one folder, and FLAGS="--train_file=F ..." overrides them.

@@ -17,7 +17,7 @@ import numpy as np
 
 from qa_zoo.answering import calibration
 from qa_zoo.answering.loading import open_model
-from qa_zoo.answering.reader import LOW_CONFIDENCE
+from qa_zoo.answering.policy import LOW_CONFIDENCE, Policy
 from qa_zoo.data.splits import read_labelled
 from qa_zoo.report.tables import print_table
 from qa_zoo.storage.calibration import write_calibration
@@ -58,7 +58,8 @@ def percent(flags):
 
 
 def report(name, fitted, found):
-    confidence = np.array([calibration.confidence(fitted, one.span) for one in found])
+    policy = Policy(max_answer_tokens=1, calibration=fitted)
+    confidence = np.array([policy.confidence(one.span, score=None) for one in found])
     right, answerable = np.array([(one.right, one.answerable) for one in found]).T
     bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
     error = np.abs(np.bincount(bins, confidence - right)).sum() / len(found)

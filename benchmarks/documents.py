@@ -29,6 +29,7 @@ from article_pdf import article_pdf
 
 from qa_zoo import metrics
 from qa_zoo.answering.calibration import RIGHT_F1
+from qa_zoo.answering.reader import Reader
 from qa_zoo.answering.spans import best_spans
 from qa_zoo.data.downloads import resolve_data
 from qa_zoo.data.splits import read_labelled
@@ -79,7 +80,7 @@ def f1_of(text, example):
 def fit(arguments, work):
     """Each question is asked twice: of all the files, and of all but its own paragraph."""
     examples, run = read_labelled(arguments.data_file, False), Run.open(arguments.run_dir)
-    articles, asker = articles_of(examples), Asker(run)
+    articles, asker = articles_of(examples), Asker(Reader(run))
     index, numbers = Index(write_articles(articles, work / "txt")), list(articles)
     halves, found_own = ([], []), []
     for example in sample_of(examples, arguments.questions or 600):
@@ -96,7 +97,7 @@ def fit(arguments, work):
         for kept in (range(len(is_own)), [at for at, it in enumerate(is_own) if not it]):
             part = dataclasses.replace(found, hits=[found.hits[at] for at in kept[:PASSAGES]])
             its_spans = [spans[at] for at in kept[:PASSAGES]]
-            offered = ranking.candidates(part, its_spans, asker.calibration)
+            offered = ranking.candidates(part, its_spans, asker.reader.policy)
             pair.append([(one, f1_of(one.text, example)) for one in offered])
         halves[number % 2].append((example, *pair))
 
@@ -114,8 +115,8 @@ def fit(arguments, work):
 
 
 def own_f1(asker, examples):
-    logits = asker.model.logits((example.question, example.context) for example in examples)
-    most = asker.model.config.max_answer_tokens
+    logits = asker.reader.model.logits((example.question, example.context) for example in examples)
+    most = asker.reader.policy.max_answer_tokens
     return 100 * statistics.mean(
         f1_of(example.context[span.start : span.end], example)
         for example, read in zip(examples, logits, strict=True)
@@ -180,7 +181,7 @@ class Remembering:
     """A model that reads a passage once for a question, whichever format it came from."""
 
     def __init__(self, model):
-        self.model, self.config, self.known = model, model.config, {}
+        self.model, self.known = model, {}
 
     def logits(self, pairs):
         pairs = list(pairs)
@@ -190,8 +191,11 @@ class Remembering:
 
 
 def compare_formats(arguments, work):
-    examples, asker = read_labelled(arguments.data_file, False), Asker(Run.open(arguments.run_dir))
-    asker.model = Remembering(asker.model)
+    examples, asker = (
+        read_labelled(arguments.data_file, False),
+        Asker(Reader.load(arguments.run_dir)),
+    )
+    asker.reader.model = Remembering(asker.reader.model)
     rows, results = [], {}
     for form in ("txt", "html", "pdf"):
         index = Index(write_articles(articles_of(examples), work / form, form))
@@ -250,7 +254,7 @@ def time_indexing(folders):
 
 def time_questions(folders, run_dir, questions):
     """The median time, which includes looking at every file for changes."""
-    asker, seconds = Asker(Run.open(run_dir)), []
+    asker, seconds = Asker(Reader.load(run_dir)), []
     with mock.patch.object(formats, "read_document", wraps=formats.read_document) as reading:
         index = Index(folders)
         for question in questions:
@@ -268,7 +272,7 @@ def manuals(arguments, work):
     """An answer is right if it holds a reference answer's words, or shares half of them."""
     if not arguments.folder:
         raise SystemExit("manuals needs --folder")
-    asker, index, counts = Asker(Run.open(arguments.run_dir)), Index(arguments.folder), {}
+    asker, index, counts = Asker(Reader.load(arguments.run_dir)), Index(arguments.folder), {}
     for line in arguments.questions_file.read_text().splitlines():
         question, golds = json.loads(line).values()
         answers = asker.ask(index, question, 3, 0).answers

@@ -21,7 +21,7 @@ from qa_zoo.data.splits import read_examples
 from qa_zoo.data.vectors.sources import read_vectors
 from qa_zoo.report.tables import print_table
 from qa_zoo.storage.runs import Run
-from qa_zoo.system.files import write_json
+from qa_zoo.system.writing import write_json
 
 STEPS = 40
 

@@ -101,7 +101,7 @@ def main():
         batch_size=arguments.batch_size,
         word_vectors=arguments.word_vectors,
         dropout_sites="all",  # as in torch_bidaf.py
-    )
+    ).resolve()
     examples = read_examples(arguments.train_file, "train", strict=False)
     vocabulary, table = word_vectors(config, examples)
     config = config.replace(vocabulary_size=len(table), embedding_size=table.shape[1])

@@ -77,13 +77,13 @@ def build_model(config: Config, *, load_vectors: bool = False) -> "keras.Model":
     from qa_zoo.models import builder, weights
 
     if not load_vectors:
-        return builder.build_model(config)
+        return builder.build_model(config.resolve())
     if config.word_vectors == "none" or config.init_from:
         raise InputError("this model depends on its training data; use Task(config).build_model()")
     from qa_zoo.training.inputs import starting_point
 
-    config, _, arrays = starting_point(config, [])
-    return weights.start_from(builder.build_model(config), arrays)
+    settings, _, arrays = starting_point(config, [])
+    return weights.start_from(builder.build_model(settings), arrays)
 
 
 def load_model(run_dir: str | Path, *, weights: str | None = None) -> "keras.Model":

@@ -1,6 +1,8 @@
 """The Python functions behind the commands, Keras's `fit`, configs and flagfiles."""
 
+import dataclasses
 import json
+import pickle
 import re
 import shutil
 
@@ -12,9 +14,8 @@ import qa_zoo
 from qa_zoo import Config, InputError
 from qa_zoo.cli import predict
 from qa_zoo.config.flagfiles import parse, read_config
-from qa_zoo.config.settings import SETTINGS
-from qa_zoo.storage import settings as stored
 from qa_zoo.storage.runs import Run
+from qa_zoo.storage.settings import from_stored
 
 
 def test_the_documented_fit_learns_and_becomes_a_run(tmp_path, monkeypatch, vectors_file):
@@ -83,18 +84,23 @@ def test_compare_says_when_limits_differ(tmp_path, capsys):
     assert "pretrained 22, copy 9" in capsys.readouterr().err
 
 
-def test_equal_configs_behave_alike():
-    fresh = Config("bidaf_plus", hidden_size=8)
-    reloaded = stored.from_stored(json.loads(json.dumps(stored.to_stored(fresh))))
-    assert reloaded == fresh
-    for change in ({"epochs": 20}, {"model": "bidaf"}):
-        assert reloaded.replace(**change) == fresh.replace(**change)
-    assert reloaded.replace(epochs=20).max_steps == 0
+def test_a_config_holds_what_was_given_and_reads_the_rest_from_its_preset():
+    config = Config("bidaf_plus", hidden_size=8)
+    assert config.given == {"model": "bidaf_plus", "hidden_size": 8}
+    assert (config.batch_size, config.replace(model="bidaf").batch_size) == (96, 80)
+    assert (config.max_steps, config.replace(epochs=20).max_steps) == (15_000, 0)
+    assert pickle.loads(pickle.dumps(config)) == config != config.replace(batch_size=96)
+    with pytest.raises(AttributeError, match="replace"):
+        config.hidden_size = 9
 
 
-def test_every_setting_has_a_frozen_value():
-    assert SETTINGS.keys() == {*stored.to_stored(Config()), *stored.ADDED}
-    assert stored.to_stored(Config()).keys() == stored._THEN["defaults"].keys()
+def test_stored_settings_are_whole_or_damaged():
+    settings = Config("bidaf_plus", hidden_size=8).resolve()
+    values = json.loads(json.dumps(dataclasses.asdict(settings)))
+    assert from_stored(values) == settings
+    del values["hidden_size"]
+    with pytest.raises(InputError, match="has no hidden_size"):
+        from_stored(values)
 
 
 @pytest.mark.parametrize(

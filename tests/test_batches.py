@@ -18,7 +18,9 @@ VOCABULARY = Vocabulary(sample_words())
 
 
 def make(examples=EXAMPLES, options=None, **settings):
-    return Batches(examples, Config(batch_size=16, **settings), VOCABULARY, **options or {})
+    return Batches(
+        examples, Config(batch_size=16, **settings).resolve(), VOCABULARY, **options or {}
+    )
 
 
 def rows(batches, epoch=0):

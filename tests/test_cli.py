@@ -23,7 +23,8 @@ def config_from(*arguments):
 
 def test_flags_override_the_preset():
     config = config_from("--model=bidaf_plus", "--cell", "gru", "--nomatch_features", "--epochs=2")
-    assert config == Config("bidaf_plus", cell="gru", match_features=False, epochs=2, max_steps=0)
+    assert config == Config("bidaf_plus", cell="gru", match_features=False, epochs=2)
+    assert (config.hidden_size, config.max_steps) == (96, 0)
     assert (config_from().max_steps, config_from().hidden_size) == (15_000, 100)
 
 

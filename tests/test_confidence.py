@@ -9,6 +9,7 @@ from helpers import DEV, RELEASED
 from qa_zoo import InputError, Reader
 from qa_zoo.answering import calibration
 from qa_zoo.answering.loading import open_model
+from qa_zoo.answering.policy import Policy
 from qa_zoo.answering.spans import Span
 from qa_zoo.data.reading import read_data
 from qa_zoo.storage.calibration import (
@@ -50,10 +51,13 @@ def test_the_fit_recovers_the_chances_behind_its_data():
         np.random.default_rng(0),
     )
     spans = [Span(0, 1, random.normal(5, 6), -random.exponential()) for _ in range(4000)]
-    drawn = random.logistic(size=(4000, 2)) < [calibration.log_odds(truth, span) for span in spans]
+    parts = truth.answerable, truth.right
+    odds = [[p.logit * span.logit + p.share * span.share + p.bias for p in parts] for span in spans]
+    drawn = random.logistic(size=(4000, 2)) < odds
     found = [calibration.Outcome(s, a, a and b) for s, (a, b) in zip(spans, drawn, strict=True)]
     fitted = calibration.fit(found)
-    gaps = [calibration.confidence(fitted, s) - calibration.confidence(truth, s) for s in spans]
+    ours, true = (Policy(22, calibration=numbers) for numbers in (fitted, truth))
+    gaps = [ours.confidence(span, 0) - true.confidence(span, 0) for span in spans]
     assert np.abs(gaps).mean() < 0.015
     assert calibration.fit([one._replace(right=False) for one in found]) is None
 

@@ -99,7 +99,7 @@ def random_transformer(folder, seed):
 
     shapes = {name: weight.shape for name, weight in by_name(model.weights).items()}
     arrays = {name: np.float32(random.normal(size=shape)) for name, shape in shapes.items()}
-    run = Run(folder, config, {})
+    run = Run(folder, config.resolve(), {})
     run.write_settings()
     run.write_vocabulary(vocabulary)
     run.write_vectors(arrays.pop(TABLE))

@@ -13,7 +13,8 @@ from qa_zoo.answering.spans import best_spans
 from qa_zoo.exporting.graph_features import GraphFeatures
 from qa_zoo.exporting.graph_spans import best_span
 from qa_zoo.exporting.graph_text import GraphText
-from qa_zoo.text.features import Corpus, read_tokens
+from qa_zoo.text.features import read_tokens
+from qa_zoo.text.preprocessors import make_preprocessor
 from qa_zoo.text.questions import usual_question
 from qa_zoo.text.vocabulary import Vocabulary
 
@@ -84,7 +85,7 @@ def test_model_inputs(tokenize, model, kind):
     vocabulary = Vocabulary(list(dict.fromkeys([*sample_words(), *pieces.split()])), kind)
     lengths = {"context_length": 12, "question_length": 4, "transformer_positions": 22}
     config = Config(model, word_pieces=vocabulary.has_pieces, **lengths)
-    features = GraphFeatures(config, vocabulary)
+    features = GraphFeatures(make_preprocessor(config.resolve(), vocabulary))
     parts = slice(4), slice(1, 13)  # a window may begin within a word
 
     @tf.function(input_signature=[STRINGS, STRINGS], autograph=False)
@@ -101,7 +102,7 @@ def test_model_inputs(tokenize, model, kind):
     @given(st.lists(st.tuples(VISIBLE, VISIBLE.map("1{}x.".format)), min_size=1, max_size=4))
     def check(pairs):
         sides = list(zip(*pairs, strict=True))
-        corpus = Corpus(sides[0] + sides[1], config, vocabulary)
+        corpus = make_preprocessor(config.resolve(), vocabulary).corpus(sides[0] + sides[1])
         forms = ([corpus[t].forms[p] for t in side] for side, p in zip(sides, parts, strict=True))
         found = inputs(*map(tf.constant, sides))
         np.testing.assert_equal({k: x.numpy() for k, x in found.items()}, corpus.inputs(*forms))

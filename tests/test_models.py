@@ -10,7 +10,7 @@ from qa_zoo import layers
 from qa_zoo.config.presets import PRESETS
 from qa_zoo.config.registry import STAGES
 from qa_zoo.layers.loss import cross_entropy
-from qa_zoo.text.features import Corpus
+from qa_zoo.text.preprocessors import make_preprocessor
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.objective import span_loss
 
@@ -58,7 +58,9 @@ def tiny_model(config):
 
 def inputs_for(config, pairs=PAIRS):
     vocabulary = Vocabulary(ENTRIES, "folded_pieces" if config.word_pieces else "words")
-    corpus = Corpus([text for pair in pairs for text in pair], config, vocabulary)
+    corpus = make_preprocessor(config.resolve(), vocabulary).corpus(
+        [text for pair in pairs for text in pair]
+    )
     questions, contexts = ([corpus[pair[side]].forms for pair in pairs] for side in (0, 1))
     return corpus.inputs(questions, contexts)
 
@@ -105,7 +107,7 @@ def test_contract(variant, tmp_path):
 
 
 @pytest.mark.parametrize("precision", ["mixed_float16", "mixed_bfloat16"])
-@pytest.mark.parametrize("variant", CASES)
+@pytest.mark.parametrize("variant", EVERY_STAGE)
 def test_mixed_precision_stays_finite(variant, precision):
     config = tiny_config(variant, precision=precision)
     model = tiny_model(config)
@@ -116,7 +118,7 @@ def test_mixed_precision_stays_finite(variant, precision):
     assert all(np.isfinite(gradient).all() for gradient in found)
 
 
-@pytest.mark.parametrize("variant", [case for case in CASES if case.values != ("learned_stock",)])
+@pytest.mark.parametrize("variant", [name for name in EVERY_STAGE if name != "learned_stock"])
 def test_in_bfloat16_gradients_add_up_over_thousands_of_tokens(variant):
     """A sum kept in bfloat16 stops growing after a few hundred terms."""
     config = tiny_config(variant, precision="mixed_bfloat16", dropout=0.0)

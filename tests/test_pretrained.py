@@ -9,7 +9,7 @@ from helpers import DEV, ROOT, SHARED_DEV, TRAIN, assert_follows_flagfile, finis
 
 from qa_zoo import Config, Reader, export, metrics, train
 from qa_zoo.config.flagfiles import read_config
-from qa_zoo.config.settings import SETTINGS, differences, given_settings
+from qa_zoo.config.settings import SETTINGS, differences
 from qa_zoo.data.examples import Gold
 from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
@@ -61,7 +61,7 @@ def test_it_was_trained_from_its_flagfile():
         Run.open("pretrained:minilm").config,
         read_config(ROOT / "flags" / "minilm_whole.flags"),
     )
-    assert not differences(stored, wanted, SETTINGS.keys() - given_settings(wanted).keys())
+    assert not differences(stored, wanted, SETTINGS.keys() - wanted.given.keys())
 
 
 @pytest.mark.parametrize("name", READERS)

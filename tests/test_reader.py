@@ -8,9 +8,11 @@ import pytest
 from helpers import AWKWARD_TEXTS, DEV, RELEASED, ROOT
 
 import qa_zoo
-from qa_zoo import Config, InputError, Reader
+from qa_zoo import InputError, Reader
 from qa_zoo.answering.inference import Inference
+from qa_zoo.config import ModelSpec
 from qa_zoo.data.reading import read_data
+from qa_zoo.text.preprocessors import make_preprocessor
 from qa_zoo.text.vocabulary import Vocabulary
 
 EXAMPLES = read_data(DEV).examples
@@ -29,9 +31,12 @@ def gold_finder(**settings):
 
     def engine(batch):
         assert batch["context_ids"].shape[1] <= 50
-        return (np.float32(batch["context_ids"] == 2) * 5,) * 2
+        return dict.fromkeys(("start_logits", "end_logits"), (batch["context_ids"] == 2) * 5.0)
 
-    return Reader(Inference(Config(context_length=50, **settings), Vocabulary(["gold"]), engine))
+    reader, spec = Reader.load(RELEASED / "onnx"), ModelSpec(context_length=50, **settings)
+    reader.model = Inference(make_preprocessor(spec, Vocabulary(["gold"])), engine)
+    reader.policy = reader.model.policy
+    return reader
 
 
 @pytest.mark.parametrize("before", [0, 37, 44, 49, 50, 19_999])

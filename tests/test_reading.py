@@ -176,13 +176,14 @@ def test_paths_that_are_not_data(tmp_path):
 def test_text_limits(tmp_path):
     long = {"context": "word " * 100_000 + "end", "question": "Last?", "answer": "end"}
     assert read(tmp_path, long).examples[0].answers == (Gold("end", 500_000),)
-    limits.check_text("q" * limits.MAX_QUESTION_CHARACTERS, "c" * limits.MAX_CONTEXT_CHARACTERS)
+    assert limits.check_question("q" * limits.MAX_QUESTION_CHARACTERS)
+    assert limits.check_context("c" * limits.MAX_CONTEXT_CHARACTERS)
     with pytest.raises(InputError, match="context has 2,000,001 characters"):
-        limits.check_text("q", "c" * (limits.MAX_CONTEXT_CHARACTERS + 1))
+        limits.check_context("c" * (limits.MAX_CONTEXT_CHARACTERS + 1))
     with pytest.raises(InputError, match="question has 100,001 characters"):
-        limits.check_text("q" * (limits.MAX_QUESTION_CHARACTERS + 1), "c")
+        limits.check_question("q" * (limits.MAX_QUESTION_CHARACTERS + 1))
     with pytest.raises(InputError, match="question is of type bytes"):
-        limits.check_text(b"q", "c")
+        limits.check_question(b"q")
 
 
 def test_repairs_and_drops_are_counted_or_refused():

@@ -58,7 +58,8 @@ def gated(models):
     """A model that reads only while its gate is open, and fails once `crash` is set."""
     asker, calls = copy.copy(models["pretrained"]), []
     gate, entered, crash = (threading.Event() for _ in range(3))
-    model = asker.model
+    asker.reader = copy.copy(asker.reader)
+    model = asker.reader.model
 
     def engine(batch):
         calls.append(batch)
@@ -66,7 +67,7 @@ def gated(models):
         assert gate.wait(120) and not crash.is_set()
         return model.engine(batch)
 
-    asker.model = replace(model, engine=engine)
+    asker.reader.model = replace(model, engine=engine)
     yield SimpleNamespace(asker=asker, gate=gate, entered=entered, crash=crash, calls=calls)
     gate.set()
 
@@ -234,7 +235,7 @@ def test_long_requests_hold_up_no_short_one_and_stop_with_their_clients(
 
 def test_every_member_of_an_ensemble_can_be_stopped():
     [cascade] = open_models(["pretrained:cascade"], 1).values()
-    for member in stoppable(cascade, lambda: 1 / 0).model.members:
+    for member in stoppable(cascade, lambda: 1 / 0).reader.model.members:
         with pytest.raises(ZeroDivisionError):
             list(member.logits([(WHO, BRIDGE)]))
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from qa_zoo.answering import decoding
 from qa_zoo.answering.evaluation import evaluate
 from qa_zoo.answering.inference import Logits
+from qa_zoo.answering.policy import Policy
 from qa_zoo.answering.spans import best_spans
 from qa_zoo.data.examples import Example, Gold
 from qa_zoo.text.features import read_tokens
@@ -78,8 +79,7 @@ def test_the_papers_decoders_still_cut():
     found = evaluate(
         [Example("1", "How cold?", text, (Gold("-12.5", 11),))],
         [logits],
-        max_answer_tokens=22,
-        can_abstain=False,
+        Policy(max_answer_tokens=22),
         decoders=["argmax", "constrained", "beam", "joint"],
     )
     assert [result.predictions["1"] for result in found.values()] == ["12", "12", "12", "-12.5"]

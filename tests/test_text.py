@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from qa_zoo import Config, InputError
 from qa_zoo.data.vectors.pieces import read_pieces
-from qa_zoo.text.features import Corpus, read_tokens
+from qa_zoo.text.features import read_tokens
+from qa_zoo.text.preprocessors import make_preprocessor
 from qa_zoo.text.questions import usual_question
 from qa_zoo.text.tokens import token_spans
 from qa_zoo.text.vocabulary import UNKNOWN, Vocabulary
@@ -44,10 +45,10 @@ def test_every_model_gets_the_inputs_of_clean_text_and_the_users_offsets(config)
     kind = "folded_pieces" if config.encoder == "transformer" else "words"
     vocabulary = Vocabulary(["[CLS]", "[SEP]", "the", "flood", "library", "."], kind)
     written, clean = "The ﬂood\n\nThe lib\xadrary", "The flood.\n\nThe library."
-    corpus = Corpus([written], config, vocabulary)
+    corpus = make_preprocessor(config.resolve(), vocabulary).corpus([written])
     assert corpus[written].spans.tolist() == [[0, 3], [4, 8], [8, 8], [10, 13], [14, 22], [22, 22]]
     found = corpus.inputs(*[[corpus[written].forms]] * 2)
-    corpus = Corpus([clean], config, vocabulary)
+    corpus = make_preprocessor(config.resolve(), vocabulary).corpus([clean])
     np.testing.assert_equal(found, corpus.inputs(*[[corpus[clean].forms]] * 2))
 
 

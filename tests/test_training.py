@@ -114,7 +114,7 @@ def test_a_run_has_logs_and_both_weights_and_no_pickle(bidaf_run):
 def test_repeating_a_finished_run_changes_nothing(bidaf_run, tmp_path, capsys):
     before = contents(bidaf_run)
     moved = shutil.copy(TRAIN, tmp_path / "elsewhere.json")
-    qa_zoo.train(Run.open(bidaf_run).config.replace(train_file=moved))
+    qa_zoo.train(Config(run_dir=bidaf_run, train_file=moved))
     assert "already finished" in capsys.readouterr().err
     assert contents(bidaf_run) == before
 
@@ -135,7 +135,7 @@ def test_another_run_is_refused_by_name(bidaf_run, tmp_path, change, named):
         change = {"word_vectors": write_vectors(tmp_path / "other.txt", seed=1)}
     before = contents(bidaf_run)
     with pytest.raises(InputError, match=f"holds another run.*{named}"):
-        qa_zoo.train(Run.open(bidaf_run).config.replace(**change))
+        qa_zoo.train(Config(run_dir=bidaf_run, **change))
     assert contents(bidaf_run) == before
 
 
@@ -150,7 +150,7 @@ def test_a_folder_in_use_or_with_other_files_is_refused(tmp_path):
 def test_a_run_without_its_checkpoint_is_never_trained_over(bidaf_run, tmp_path, capsys):
     copy = shutil.copytree(bidaf_run, tmp_path / "copy")
     (copy / "checkpoint.safetensors").unlink()
-    config, before = Run.open(copy).config.replace(run_dir=copy), contents(copy)
+    config, before = Config(run_dir=copy), contents(copy)
     qa_zoo.train(config)
     assert "already finished" in capsys.readouterr().err
     with pytest.raises(InputError, match="no checkpoint"):

@@ -59,7 +59,7 @@ def test_the_verdict_follows_the_paired_interval(count, each, before, after, cha
 
 
 def test_a_best_below_the_start_is_said(tmp_path):
-    run = Run(tmp_path, Config(init_from="pretrained"), {})
+    run = Run(tmp_path, Config(init_from="pretrained").resolve(), {})
     (run.path / "weights-best.safetensors").touch()
     for f1, below in ((49.0, True), (51.0, False)):
         curve = [DevScore(step, 0, None, 0, x) for step, x in enumerate((50.0, f1, 40.0))]
@@ -104,7 +104,7 @@ def test_a_finished_run_has_the_calibration_of_its_default_weights(source):
     run, stored = Run.open(source), read_calibration(source)
     fitted = calibrate(open_model(run), read_data(TRAIN).examples)
     np.testing.assert_allclose(dataclasses.astuple(stored), dataclasses.astuple(fitted), atol=0.01)
-    qa_zoo.train(run.config.replace(max_steps=61, max_minutes=1e-9))  # extended, and stopped
+    qa_zoo.train(Config(run_dir=run.path, max_steps=61, max_minutes=1e-9))  # extended, and stopped
     assert read_calibration(source) is None
 
 

@@ -1,15 +1,14 @@
-"""Confidence: the chance that a span is right, when the text may hold no answer at all.
+"""Fitting the confidence: the chance that a span is right, when the text may hold no answer at all.
 
 It is the product of two logistic regressions on the span's `logit` and `share`: one for whether the
 text holds an answer, and one for whether the span is right if it does.
 """
 
-import math
 import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,16 +32,6 @@ class Outcome(NamedTuple):
     span: Span
     answerable: bool
     right: bool
-
-
-def confidence(calibration: Calibration, span: Span) -> float:
-    return math.prod(0.5 + 0.5 * math.tanh(x / 2) for x in log_odds(calibration, span))
-
-
-def log_odds(calibration: Calibration, span: Any) -> list[Any]:
-    """Those of both regressions. The exported graph passes a span of tensors."""
-    parts = calibration.answerable, calibration.right
-    return [part.logit * span.logit + part.share * span.share + part.bias for part in parts]
 
 
 def calibrate(
@@ -99,7 +88,7 @@ def outcomes(model: Model, examples: Sequence[Example]) -> list[Outcome]:
     found = []
     logits = model.logits((example.question, example.context) for example in examples)
     for example, read in zip(examples, logits, strict=True):
-        for span in best_spans(example.context, read, model.config.max_answer_tokens):
+        for span in best_spans(example.context, read, model.policy.max_answer_tokens):
             text, golds = example.context[span.start : span.end], example.answers or ()
             right = any(metrics.f1(text, gold.text) >= RIGHT_F1 for gold in golds)
             found.append(Outcome(span, bool(golds), right))

@@ -1,4 +1,4 @@
-"""Turning a batch into logits with a Keras model, without a new trace for each new length."""
+"""Turning named inputs into named outputs with a Keras model and one trace for all lengths."""
 
 import os
 from collections.abc import Callable
@@ -12,8 +12,6 @@ from qa_zoo.models.builder import build_model, tf_signature
 from qa_zoo.models.weights import assign, by_name
 from qa_zoo.storage.runs import Run
 from qa_zoo.text.features import Batch, bucket
-
-Logits = tuple[np.ndarray, np.ndarray]
 
 _first_process: int | None = None
 
@@ -38,7 +36,7 @@ def load_model(run: Run, which: str | None = None, recurrence: str = "auto") -> 
     return model
 
 
-def keras_engine(model: keras.Model) -> Callable[[Batch], Logits]:
+def keras_engine(model: keras.Model) -> Callable[[Batch], Batch]:
     """The function reads the model's weights at each call, so it follows changes to them."""
     on_jax = keras.backend.backend() == "jax"
     forward = _jax_forward(model) if on_jax else _tf_forward(model)
@@ -54,12 +52,11 @@ def keras_engine(model: keras.Model) -> Callable[[Batch], Logits]:
         padded[:, : array.shape[1]] = np.resize(array, (rows, *array.shape[1:]))
         return padded
 
-    def engine(batch: Batch) -> Logits:
+    def engine(batch: Batch) -> Batch:
         _check_not_forked()
-        rows, length = next(x for name, x in batch.items() if name.startswith("context")).shape[:2]
+        rows = len(next(iter(batch.values())))
         outputs = forward({name: pad(array) for name, array in batch.items()})
-        start, end = (np.asarray(outputs[f"{name}_logits"]) for name in ("start", "end"))
-        return start[:rows, :length], end[:rows, :length]
+        return {name: np.asarray(output)[:rows] for name, output in outputs.items()}
 
     return engine
 

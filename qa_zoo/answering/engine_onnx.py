@@ -1,17 +1,17 @@
-"""Turning a batch into logits with ONNX Runtime, which needs neither TensorFlow nor Keras."""
+"""Turning named inputs into named outputs with ONNX Runtime, which needs no framework."""
 
 from collections.abc import Callable
 
-import numpy as np
 import onnxruntime
 
 from qa_zoo.errors import InputError
 from qa_zoo.storage.checks import check_external_data, check_table
 from qa_zoo.storage.runs import ONNX_FILE, TABLE, VECTORS_FILE, Run
-from qa_zoo.text.features import Batch, input_shapes
+from qa_zoo.text.features import Batch
+from qa_zoo.text.preprocessors import input_shapes
 
 
-def onnx_engine(run: Run) -> Callable[[Batch], tuple[np.ndarray, np.ndarray]]:
+def onnx_engine(run: Run) -> Callable[[Batch], Batch]:
     path = run.path / ONNX_FILE
     check_table(run.path / VECTORS_FILE, TABLE, run.config)
     check_external_data(path)
@@ -25,12 +25,12 @@ def onnx_engine(run: Run) -> Callable[[Batch], tuple[np.ndarray, np.ndarray]]:
         raise InputError(f"{path}: cannot be loaded ({' '.join(str(error).split())})") from None
     if {x.name: tuple(x.shape[2:]) for x in session.get_inputs()} != input_shapes(run.config):
         raise InputError(f"{path} is not this run's: it takes other inputs than its config's model")
+    names = [output.name for output in session.get_outputs()]
 
-    def engine(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    def engine(batch: Batch) -> Batch:
         try:
-            start, end = session.run(["start_logits", "end_logits"], batch)
+            return dict(zip(names, session.run(names, batch), strict=True))
         except Exception as error:
             raise InputError(f"{path}: cannot be run ({' '.join(str(error).split())})") from None
-        return start, end
 
     return engine

@@ -9,7 +9,7 @@ import numpy as np
 
 from qa_zoo.answering import decoding
 from qa_zoo.answering.inference import Logits, Model
-from qa_zoo.config import Config
+from qa_zoo.answering.policy import Policy
 
 _CHUNK_PAIRS = 2048
 
@@ -24,7 +24,7 @@ class Committee:
     With `sure_above`, the first member reads a passage alone if `own_score` is above that.
     """
 
-    config: Config
+    policy: Policy
     members: Sequence[Model]
     shares: Sequence[float]
     sure_above: float | None = None
@@ -43,7 +43,7 @@ class Committee:
     def _is_sure(self, logits: Logits) -> bool:
         if self.sure_above is None or not len(logits.spans):
             return False
-        return own_score(logits, self.members[0].config.max_answer_tokens) > self.sure_above
+        return own_score(logits, self.members[0].policy.max_answer_tokens) > self.sure_above
 
     def _mean(self, opinions: list[Logits]) -> Logits:
         tokens = min(len(logits.spans) for logits in opinions)  # members truncate differently

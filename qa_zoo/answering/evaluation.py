@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from qa_zoo import metrics
 from qa_zoo.answering import decoding
 from qa_zoo.answering.inference import Logits, Model
-from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD, no_answer_probability
+from qa_zoo.answering.policy import Policy, no_answer_probability
 from qa_zoo.answering.spans import best_spans
 from qa_zoo.data.examples import Example
 from qa_zoo.storage.progress import DevScore
@@ -33,47 +33,39 @@ class Evaluation:
 
 
 def evaluate_model(
-    inference: Model, examples: Sequence[Example], decoders: Sequence[str] = ("joint",)
+    model: Model, examples: Sequence[Example], decoders: Sequence[str] = ("joint",)
 ) -> dict[str, Evaluation]:
-    """`evaluate` with the model's own settings."""
-    return evaluate(
-        examples,
-        inference.logits((example.question, example.context) for example in examples),
-        max_answer_tokens=inference.config.max_answer_tokens,
-        can_abstain=inference.config.no_answer,
-        decoders=decoders,
-    )
+    """`evaluate` with the model's own policy."""
+    logits = model.logits((example.question, example.context) for example in examples)
+    return evaluate(examples, logits, model.policy, decoders)
 
 
 def evaluate(
     examples: Sequence[Example],
     logits: Iterable[Logits],
-    *,
-    max_answer_tokens: int,
-    can_abstain: bool,
+    policy: Policy,
     decoders: Sequence[str] = ("joint",),
     beam_size: int = 5,
-    no_answer_threshold: float = NO_ANSWER_THRESHOLD,
 ) -> dict[str, Evaluation]:
     """Decode each example's logits with each decoder. An invalid span is the empty answer."""
     spans: dict[str, dict[str, str]] = {decoder: {} for decoder in decoders}
     none: dict[str, dict[str, float]] = {decoder: {} for decoder in decoders}
+    longest = policy.max_answer_tokens
     for example, read in zip(examples, logits, strict=True):
         for decoder in decoders:
             text, probability = "", 1.0
             if len(read.spans):
-                text, logit = _decode(decoder, example.context, read, max_answer_tokens, beam_size)
+                text, logit = _decode(decoder, example.context, read, longest, beam_size)
                 probability = no_answer_probability(logit)
             spans[decoder][example.id], none[decoder][example.id] = text, probability
 
     results = {}
     for decoder, texts in spans.items():
         predictions = {
-            id_: "" if can_abstain and none[decoder][id_] > no_answer_threshold else text
-            for id_, text in texts.items()
+            id_: "" if policy.withholds(none[decoder][id_]) else text for id_, text in texts.items()
         }
         scores = metrics.score(examples, predictions)
-        if can_abstain:  # the best threshold is sought among the spans before any is withheld
+        if policy.abstains:  # the best threshold is sought among the spans before any is withheld
             swept = metrics.score(examples, texts, none[decoder])
             scores |= {key: value for key, value in swept.items() if key.startswith("best_")}
         scores["invalid_spans"] = 100 * sum(not text for text in texts.values()) / len(texts)

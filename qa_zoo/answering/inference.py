@@ -9,13 +9,13 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from qa_zoo.config import Config
+from qa_zoo.answering.policy import Policy
 from qa_zoo.text.features import Batch, Corpus, bucket
+from qa_zoo.text.preprocessors import Preprocessor
 from qa_zoo.text.questions import usual_question
-from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.text.windows import Window, windows
 
-Engine = Callable[[Batch], tuple[np.ndarray, np.ndarray]]
+Engine = Callable[[Batch], Batch]  # named inputs to named outputs, which may be padded further
 
 BATCH_TOKENS = 6144  # context tokens in one call of the engine
 _CHUNK_CHARACTERS = 4_000_000  # text that is tokenized and sorted by length together
@@ -41,7 +41,7 @@ class Model(Protocol):
     """All that answering needs. One run's `Inference` offers it, and so does an ensemble."""
 
     @property
-    def config(self) -> Config: ...
+    def policy(self) -> Policy: ...
 
     def logits(
         self, pairs: Iterable[tuple[str, str]], truncate: bool = False
@@ -57,11 +57,14 @@ class _Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Inference:
-    config: Config
-    vocabulary: Vocabulary
+    preprocessor: Preprocessor
     engine: Engine
     threads: int = 1  # batches to run side by side, for an engine that uses one core on each
     batch_tokens: int = BATCH_TOKENS
+
+    @property
+    def policy(self) -> Policy:
+        return Policy.of(self.preprocessor.spec)
 
     def logits(self, pairs: Iterable[tuple[str, str]], truncate: bool = False) -> Iterator[Logits]:
         """The logits for each (question, context), in order.
@@ -79,8 +82,8 @@ class Inference:
         yield from self._read(chunk, truncate)
 
     def _read(self, pairs: Sequence[tuple[str, str]], truncate: bool) -> list[Logits]:
-        config = self.config
-        corpus = Corpus(itertools.chain.from_iterable(pairs), config, self.vocabulary)
+        config = self.preprocessor.spec
+        corpus = self.preprocessor.corpus(itertools.chain.from_iterable(pairs))
         results, jobs = [], []
         for question_text, context_text in pairs:
             question = corpus[question_text].forms[: config.question_length]
@@ -105,7 +108,8 @@ class Inference:
     def _run(self, corpus: Corpus, batch: list[_Job]) -> None:
         """Fill in each job's part of its result."""
         inputs = corpus.inputs([job.question for job in batch], [job.context for job in batch])
-        starts, ends = self.engine(inputs)
+        outputs = self.engine(inputs)
+        starts, ends = outputs["start_logits"], outputs["end_logits"]
         for (_, _, window, result), start, end in zip(batch, starts, ends, strict=True):
             kept = slice(window.keep_start - window.start, window.keep_end - window.start)
             result.start[window.keep_start : window.keep_end] = start[kept]

@@ -2,7 +2,7 @@
 
 from qa_zoo.answering.ensemble import Committee
 from qa_zoo.answering.inference import BATCH_TOKENS, Inference, Model
-from qa_zoo.config.settings import check_stages
+from qa_zoo.answering.policy import Policy
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import ONNX_FILE, Run
 from qa_zoo.system import framework
@@ -16,18 +16,19 @@ def open_model(run: Run, weights: str | None = None, threads: int | None = None)
         raise InputError(f"threads must be a whole number of at least 1, not {threads!r}")
     if run.ensemble:
         members = [open_model(member, weights, threads) for member in run.members()]
-        return Committee(run.config, members, run.ensemble.shares, run.ensemble.sure_above)
-    vocabulary = run.vocabulary()
+        shares, sure_above = run.ensemble.shares, run.ensemble.sure_above
+        return Committee(Policy.of(run.config), members, shares, sure_above)
+    preprocessor = run.preprocessor()
     if (run.path / ONNX_FILE).exists() and weights is None:
         from qa_zoo.answering.engine_onnx import onnx_engine
 
         threads = threads or min(framework.cores(), _MOST_THREADS)
         # One window is work enough for a transformer's products. Alone, it needs no padding, and
         # int8 rounds it by its own range, so that no answer depends on its batch-mates.
-        tokens = 1 if run.config.encoder == "transformer" else BATCH_TOKENS
-        return Inference(run.config, vocabulary, onnx_engine(run), threads, tokens)
-    check_stages(run.config)
+        tokens = 1 if run.config.is_transformer else BATCH_TOKENS
+        return Inference(preprocessor, onnx_engine(run), threads, tokens)
+    run.config.check_stages()
     framework.start()
     from qa_zoo.answering.engine_keras import keras_engine, load_model
 
-    return Inference(run.config, vocabulary, keras_engine(load_model(run, weights)))
+    return Inference(preprocessor, keras_engine(load_model(run, weights)))

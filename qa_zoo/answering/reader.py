@@ -4,7 +4,6 @@ import functools
 import heapq
 import itertools
 import math
-import numbers
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,18 +13,21 @@ from typing import Any
 import numpy as np
 
 from qa_zoo.answering import decoding
-from qa_zoo.answering.calibration import confidence
-from qa_zoo.answering.inference import Logits, Model
+from qa_zoo.answering.inference import Logits
 from qa_zoo.answering.loading import open_model
-from qa_zoo.answering.spans import Span, ranked_spans
+from qa_zoo.answering.policy import (
+    NO_ANSWER_THRESHOLD,
+    Policy,
+    check_options,
+    no_answer_probability,
+)
+from qa_zoo.answering.spans import Span, best_spans, ranked_spans
 from qa_zoo.errors import InputError
-from qa_zoo.storage.calibration import Calibration, read_calibration
+from qa_zoo.storage.calibration import read_calibration
 from qa_zoo.storage.runs import Run
 from qa_zoo.system.files import user_path
 from qa_zoo.system.limits import check_context, check_question
 
-NO_ANSWER_THRESHOLD = 0.5
-LOW_CONFIDENCE = 0.5  # below this, an answer is more likely wrong than right
 UNCALIBRATED = "This run has no calibration, so an answer's confidence is its score."
 
 
@@ -49,9 +51,9 @@ class Answer:
 class Reader:
     """Answers questions about passages of any length. Make one with `Reader.load`."""
 
-    def __init__(self, inference: Model, calibration: Calibration | None = None) -> None:
-        self._inference = inference
-        self._calibration = calibration
+    def __init__(self, run: Run, weights: str | None = None, threads: int | None = None) -> None:
+        self.run, self.model = run, open_model(run, weights, threads)
+        self.policy = Policy.of(run.config, read_calibration(run.path))
         self._load_again: Callable[[], Reader] | None = None
 
     @classmethod
@@ -65,12 +67,18 @@ class Reader:
         """Open a run folder, `pretrained:NAME` or the default reader. `weights` is "best" or
         "final", and `threads` bounds the cores that ONNX Runtime uses."""
         run = Run.open(run_dir)
-        reader = cls(open_model(run, weights, threads), read_calibration(run.path))
+        reader = cls(run, weights, threads)
         # A shipped reader keeps its name, since another machine installs it in another place.
         if run_dir is not None and run.path == user_path(run_dir):
             run_dir = run.path.absolute()
         reader._load_again = functools.partial(cls.load, run_dir, weights=weights, threads=threads)
         return reader
+
+    def __copy__(self) -> "Reader":
+        """It shares the model, which `__reduce_ex__` would load again."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """A pickle holds the arguments of `load`, and no weights."""
@@ -79,7 +87,7 @@ class Reader:
     @property
     def calibrated(self) -> bool:
         """Whether answers have a `confidence` of their own, and not their `score`."""
-        return self._calibration is not None
+        return self.policy.calibration is not None
 
     def answer(
         self,
@@ -122,75 +130,64 @@ class Reader:
         overlap: bool = True,
     ) -> list[list[Answer]]:
         """`answer` for each question and its context, much faster than one by one."""
-        config = self._inference.config
-        if max_answer_tokens is None:
-            max_answer_tokens = config.max_answer_tokens
-        check_options(
-            no_answer_threshold, min_confidence, top_k=top_k, max_answer_tokens=max_answer_tokens
-        )
+        policy = self.policy.with_options(max_answer_tokens, no_answer_threshold)
+        check_options(min_confidence=min_confidence, top_k=top_k)
         if min_confidence and not self.calibrated:
             warnings.warn(UNCALIBRATED, stacklevel=2)
         asked = _checked(questions, contexts)
-        logits = self._inference.logits(
+        logits = self.model.logits(
             (question, passage) for question, passages in asked for passage in passages
         )
         results = []
         for _, passages in asked:
             read = list(itertools.islice(logits, len(passages)))
-            answers, none = best_answers(
-                passages, read, max_answer_tokens, top_k, overlap, self._calibration
-            )
-            answers = [answer for answer in answers if answer.confidence >= min_confidence]
-            results.append([] if config.no_answer and none > no_answer_threshold else answers)
+            answers, _ = best_answers(passages, read, policy, top_k, overlap)
+            results.append([answer for answer in answers if answer.confidence >= min_confidence])
         return results
 
-
-def check_options(
-    no_answer_threshold: float = NO_ANSWER_THRESHOLD, min_confidence: float = 0.0, **counts: int
-) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, int | np.integer) or count < 1:
-            raise InputError(f"{name} must be a whole number of at least 1, not {count!r}")
-    chances = {"no_answer_threshold": no_answer_threshold, "min_confidence": min_confidence}
-    for name, chance in chances.items():
-        if not isinstance(chance, numbers.Real) or not 0 <= float(chance) <= 1:
-            raise InputError(f"{name} must be from 0 to 1, not {chance!r}")
+    def spans(self, question: str, passages: Sequence[str], count: int) -> list[list[Span]]:
+        """Each passage's best spans, which share no text, less those that the policy withholds."""
+        policy, logits = self.policy, self.model.logits((question, text) for text in passages)
+        return [
+            [
+                span
+                for span in best_spans(text, read, policy.max_answer_tokens, count, overlap=False)
+                if not policy.withholds(no_answer_probability(span.logit))
+            ]
+            for text, read in zip(passages, logits, strict=True)
+        ]
 
 
 def best_answers(
     passages: Sequence[str],
     logits: Sequence[Logits],
-    max_tokens: int,
-    top_k: int,
+    policy: Policy,
+    top_k: int = 1,
     overlap: bool = True,
-    calibration: Calibration | None = None,
 ) -> tuple[list[Answer], float]:
-    """The best spans of all the passages, and the probability of no answer against the best."""
+    """The best spans of all the passages, or none if the policy withholds the best of them, and
+    the probability of no answer against that one."""
     kept: list[tuple[float, int, int, Span]] = []  # a heap, whose top is the first to be dropped
     for index, (passage, read) in enumerate(zip(passages, logits, strict=True)):
-        spans = ranked_spans(passage, read, max_tokens, overlap)
+        spans = ranked_spans(passage, read, policy.max_answer_tokens, overlap)
         for rank, span in zip(range(top_k), spans, strict=False):
             entry = span.logit, -index, -rank, span
             if len(kept) < top_k:
                 heapq.heappush(kept, entry)
             elif heapq.heappushpop(kept, entry) is entry:
                 break
-    if not kept:
-        return [], 1.0
     kept.sort(reverse=True)
+    none = no_answer_probability(kept[0][0]) if kept else 1.0
+    if not kept or policy.withholds(none):
+        return [], none
     total = decoding.log_total(np.concatenate([read.start for read in logits]))
     total += decoding.log_total(np.concatenate([read.end for read in logits]))
     answers = []
     for logit, index, _, span in kept:
         text, score = passages[-index][span.start : span.end], math.exp(min(logit - total, 0.0))
-        sure = confidence(calibration, span) if calibration else score
+        sure = policy.confidence(span, score)
         answers.append(Answer(text, span.start, span.end, score, -index, sure))
-    return answers, no_answer_probability(kept[0][0])
-
-
-def no_answer_probability(span_logit: float) -> float:
-    """No answer against one span. A model that can abstain puts "no answer" at logit 0."""
-    return 1 / (1 + math.exp(min(span_logit, 700)))
+    return answers, none
 
 
 def _checked(

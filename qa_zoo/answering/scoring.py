@@ -8,7 +8,7 @@ from rich.progress import track
 from qa_zoo import metrics
 from qa_zoo.answering import evaluation
 from qa_zoo.answering.loading import open_model
-from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD, check_options
+from qa_zoo.answering.policy import Policy, check_options
 from qa_zoo.config.presets import DECODERS
 from qa_zoo.data.reading import read_predictions
 from qa_zoo.data.splits import read_labelled
@@ -46,9 +46,9 @@ def evaluate(
     if decoder not in (*DECODERS, "all"):
         raise InputError(f"decoder must be one of {', '.join(DECODERS)} or all, not {decoder!r}")
     run = Run.open(run_dir)
-    most = run.config.max_answer_tokens if max_answer_tokens is None else max_answer_tokens
-    threshold = checked_threshold(run, no_answer_threshold)
-    check_options(threshold, beam_size=beam_size, max_answer_tokens=most)
+    policy = Policy.of(run.config).with_options(max_answer_tokens, no_answer_threshold)
+    policy.check_threshold(no_answer_threshold)
+    check_options(beam_size=beam_size)
     outputs = _output_files(output_file, decoder)
     for path in outputs.values():
         check_output(path, data_file, *run.folders())
@@ -56,29 +56,13 @@ def evaluate(
     model = open_model(run, weights, threads)
     logits = model.logits(((e.question, e.context) for e in examples), truncate)
     shown = track(logits, "Reading", len(examples), console=stderr, transient=True)
-    results = evaluation.evaluate(
-        examples,
-        shown if stderr.is_terminal else logits,
-        max_answer_tokens=most,
-        can_abstain=run.config.no_answer,
-        decoders=DECODERS if decoder == "all" else [decoder],
-        beam_size=beam_size,
-        no_answer_threshold=threshold,
-    )
+    decoders = DECODERS if decoder == "all" else [decoder]
+    read = shown if stderr.is_terminal else logits
+    results = evaluation.evaluate(examples, read, policy, decoders, beam_size)
     for name, path in outputs.items():
         write_json(path, results[name].predictions)
     scores: dict[str, Any] = {name: result.scores for name, result in results.items()}
     return scores if decoder == "all" else results[decoder].scores
-
-
-def checked_threshold(run: Run, threshold: float | None) -> float:
-    """A threshold that a user gave must be one that the run can use."""
-    if threshold is None:
-        return NO_ANSWER_THRESHOLD
-    check_options(threshold)
-    if not run.config.no_answer:
-        raise InputError("--no_answer_threshold needs a model trained on unanswerable questions")
-    return threshold
 
 
 def _score_file(path: str | Path, data_file: str, strict: bool) -> dict[str, float]:

@@ -5,7 +5,8 @@ from absl import flags
 from rich.console import Console
 from rich.text import Text
 
-from qa_zoo.answering.reader import check_options
+from qa_zoo.answering.policy import check_options
+from qa_zoo.answering.reader import Reader
 from qa_zoo.cli import flags as shared
 from qa_zoo.documents.asking import MIN_CONFIDENCE, Asker, DocumentAnswer, Result
 from qa_zoo.documents.index import Index
@@ -41,8 +42,8 @@ def run(values: shared.Flags, paths: list[str]) -> None:
     questions = [check_question(question) for question in values.question or []]
     chosen = Run.open(values.run_dir)
     index = Index(paths, announce=True)
-    asker = Asker(chosen, values.weights, values.threads)
-    if not asker.calibration:
+    asker = Asker(Reader(chosen, values.weights, values.threads))
+    if not asker.reader.calibrated:
         say("This run has no calibration, so its confidences are only rough.")
     for question in questions or _typed():
         result = asker.ask(index, question, values.top_k, values.min_confidence)

@@ -6,7 +6,7 @@ from typing import Any
 
 from absl import flags
 
-from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD
+from qa_zoo.answering.policy import NO_ANSWER_THRESHOLD, Policy
 from qa_zoo.config.flagfiles import Flags, define_plugin, parse
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import Run
@@ -43,9 +43,7 @@ def given(values: Flags, *but: str) -> dict[str, Any]:
 
 def check_threshold(values: Flags) -> None:
     if values["no_answer_threshold"].present:
-        from qa_zoo.answering.scoring import checked_threshold
-
-        checked_threshold(Run.open(values.run_dir), values.no_answer_threshold)
+        Policy.of(Run.open(values.run_dir).config).check_threshold(values.no_answer_threshold)
 
 
 def define_json(values: Flags) -> None:

@@ -6,7 +6,8 @@ from typing import Any
 
 from absl import flags
 
-from qa_zoo.answering.reader import LOW_CONFIDENCE, UNCALIBRATED, Answer, Reader
+from qa_zoo.answering.policy import LOW_CONFIDENCE
+from qa_zoo.answering.reader import UNCALIBRATED, Answer, Reader
 from qa_zoo.cli import flags as shared
 from qa_zoo.data.splits import read_examples
 from qa_zoo.errors import InputError

@@ -1,5 +1,7 @@
 """Settings, presets, the registry of stages and flagfiles. Nothing here imports a framework."""
 
-from qa_zoo.config.settings import Config
+from qa_zoo.config.request import Config
+from qa_zoo.config.settings import Settings
+from qa_zoo.config.spec import ModelSpec
 
-__all__ = ["Config"]
+__all__ = ["Config", "ModelSpec", "Settings"]

@@ -9,8 +9,10 @@ from typing import Any
 
 from absl import flags
 
+from qa_zoo.config.fields import suggestion
 from qa_zoo.config.registry import load_plugin
-from qa_zoo.config.settings import SETTINGS, Config, choices, suggestion
+from qa_zoo.config.request import Config
+from qa_zoo.config.settings import SETTINGS, choices
 from qa_zoo.errors import InputError
 from qa_zoo.system.files import read_text, user_path
 

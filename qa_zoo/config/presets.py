@@ -1,4 +1,4 @@
-"""Every model of the zoo, as the settings in which it differs from the defaults in `Config`.
+"""Every model of the zoo, as the settings in which it differs from the defaults in `Settings`.
 
 Those defaults are the CS224n winter 2018 starter code's, on which both papers build.
 """

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qa_zoo.answering.loading import open_model
-from qa_zoo.answering.reader import LOW_CONFIDENCE, check_options
-from qa_zoo.answering.spans import Span, best_spans
+from qa_zoo.answering.policy import LOW_CONFIDENCE, check_options
+from qa_zoo.answering.reader import Reader
+from qa_zoo.answering.spans import Span
 from qa_zoo.documents.index import Index, Paths
 from qa_zoo.documents.inventory import Inventory
 from qa_zoo.documents.ranking import Candidate, candidates, read_weights
 from qa_zoo.documents.search import Hit, Search
-from qa_zoo.storage.calibration import read_calibration
-from qa_zoo.storage.runs import Run
 from qa_zoo.system.limits import check_question
 
 MIN_CONFIDENCE = LOW_CONFIDENCE
@@ -60,18 +58,16 @@ class Result:
 
 
 class Asker:
-    """One run, ready to answer from any index."""
+    """One reader, ready to answer from any index."""
 
-    def __init__(self, run: Run, weights: str | None = None, threads: int | None = None) -> None:
-        self.run = run
-        self.model = open_model(run, weights, threads)
-        self.calibration = read_calibration(run.path)
-        self.weights = read_weights(run.path)
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.weights = read_weights(reader.run.path)
 
     def ask(self, index: Index, question: str, top_k: int, min_confidence: float) -> Result:
         check_options(min_confidence=min_confidence, top_k=top_k)
         found = index.search(check_question(question), min(max(top_k, PASSAGES), _MOST_PASSAGES))
-        offered = candidates(found, self.spans(found, max(top_k, SPANS)), self.calibration)
+        offered = candidates(found, self.spans(found, max(top_k, SPANS)), self.reader.policy)
         places: dict[str, list[Candidate]] = {}
         for candidate in sorted(offered, key=lambda one: -one.chance(self.weights)):
             if candidate.chance(self.weights) >= min_confidence:
@@ -83,12 +79,7 @@ class Asker:
     def spans(self, found: Search, count: int = SPANS) -> list[list[Span]]:
         """Each passage's best spans, which share no text."""
         texts = [hit.passage.body.text for hit in found.hits]
-        logits = self.model.logits((found.question, text) for text in texts)
-        most = self.model.config.max_answer_tokens
-        return [
-            best_spans(text, read, most, count, overlap=False)
-            for text, read in zip(texts, logits, strict=True)
-        ]
+        return self.reader.spans(found.question, texts, count)
 
     def _answer(self, same: Sequence[Candidate]) -> DocumentAnswer:
         best = same[0]
@@ -127,7 +118,7 @@ class Documents:
         weights: str | None = None,
         threads: int | None = None,
     ) -> None:
-        self._asker = Asker(Run.open(run_dir), weights, threads)
+        self._asker = Asker(Reader.load(run_dir, weights=weights, threads=threads))
         self._index = Index(paths)
 
     @property

@@ -11,13 +11,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from qa_zoo.answering.calibration import confidence
+from qa_zoo.answering.policy import Policy
 from qa_zoo.answering.spans import Span
 from qa_zoo.documents.passages import sentence_around
 from qa_zoo.documents.search import Hit, Search
 from qa_zoo.documents.words import STOP_WORDS, coverage, keywords, words
 from qa_zoo.errors import InputError
-from qa_zoo.storage.calibration import Calibration
 from qa_zoo.storage.stored_json import read_versioned, to_dataclass
 from qa_zoo.system.files import naming
 from qa_zoo.system.writing import write_bytes
@@ -63,7 +62,7 @@ class Candidate:
 
 
 def candidates(
-    found: Search, spans: Sequence[Sequence[Span]], calibration: Calibration | None
+    found: Search, spans: Sequence[Sequence[Span]], policy: Policy
 ) -> Iterator[Candidate]:
     """`spans` has a list for each hit."""
     placed = [
@@ -83,7 +82,7 @@ def candidates(
         span = _without_heading(hit.passage.body.text, span)
         if not _says_something(hit.passage.body.text[span.start : span.end], asked):
             continue
-        sure = confidence(calibration, span) if calibration else math.exp(span.share)
+        sure = policy.confidence(span, math.exp(span.share))
         sure = min(max(sure, 1 - _SUREST), _SUREST)
         odds, match = math.log(sure / (1 - sure)), hit.bm25 / found.hits[0].bm25
         evidence = Evidence(odds, span.share, match, covered[number], in_sentence)

@@ -3,10 +3,10 @@
 import dataclasses
 from pathlib import Path
 
-from qa_zoo.answering.scoring import checked_threshold
-from qa_zoo.config.settings import check_stages
+from qa_zoo.answering.policy import Policy
 from qa_zoo.errors import InputError
 from qa_zoo.exporting.compact import write_compact, write_description
+from qa_zoo.storage.calibration import read_calibration
 from qa_zoo.storage.runs import Run
 from qa_zoo.storage.shipped import PRETRAINED
 from qa_zoo.system import framework
@@ -33,7 +33,9 @@ def export(
     if quantize not in (None, "int8"):
         raise InputError(f"quantize must be int8, not {quantize!r}")
     source = Run.open(PRETRAINED if run_dir is None else run_dir)
-    threshold = checked_threshold(source, no_answer_threshold)
+    policy = Policy.of(source.config, read_calibration(source.path))
+    policy = policy.with_options(max_answer_tokens, no_answer_threshold)
+    policy.check_threshold(no_answer_threshold)
     if quantize and format != "onnx":
         raise InputError("--quantize goes with --format=onnx")
     if no_answer_threshold is not None and format != "saved_model":
@@ -44,11 +46,11 @@ def export(
     with new_folder(user_path(output_dir)) as folder:
         if format != "compact":
             for run in source.members() or [source]:
-                check_stages(run.config)
+                run.config.check_stages()
             if framework.start() != "tensorflow":
                 raise InputError("exporting needs the TensorFlow back end; unset KERAS_BACKEND")
         if format == "saved_model":
-            _saved_model(source, weights, folder, threshold)
+            _saved_model(source, weights, folder, policy)
         else:
             _run_folder(source, weights, folder, format, int8=quantize == "int8")
     return user_path(output_dir)
@@ -73,7 +75,7 @@ def member_name(index: int) -> str:
     return f"member-{index + 1}"
 
 
-def _saved_model(source: Run, weights: str | None, folder: Path, threshold: float) -> None:
+def _saved_model(source: Run, weights: str | None, folder: Path, policy: Policy) -> None:
     from qa_zoo.exporting.saved_model import write_saved_model
 
     if source.config.tokenizer != "regexp":
@@ -82,4 +84,4 @@ def _saved_model(source: Run, weights: str | None, folder: Path, threshold: floa
             "The Treebank tokenizer cannot run inside a graph, so this export has only the "
             "token-level signature, `logits`."
         )
-    write_saved_model(source, weights, folder, threshold)
+    write_saved_model(source, weights, folder, policy)

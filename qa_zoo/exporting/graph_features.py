@@ -1,13 +1,14 @@
-"""The graph's twin of `text.vocabulary`, `text.features` and `text.packing`."""
+"""The graph's twin of `text.vocabulary`, `text.sides`, `text.wordpiece` and `text.packing`."""
 
 import tensorflow as tf
 
-from qa_zoo.config import Config
 from qa_zoo.exporting import graph_ops as ops
 from qa_zoo.exporting.graph_text import GraphTokens
 from qa_zoo.layers.base import Tensor
-from qa_zoo.text import packing
-from qa_zoo.text.features import MAX_CHARACTERS, token_features
+from qa_zoo.text import wordpiece
+from qa_zoo.text.packing import OneSequence
+from qa_zoo.text.preprocessors import Preprocessor
+from qa_zoo.text.sides import MAX_CHARACTERS, token_features
 from qa_zoo.text.tokens import fold_character
 from qa_zoo.text.vocabulary import (
     CONTINUATION,
@@ -16,7 +17,6 @@ from qa_zoo.text.vocabulary import (
     PADDING,
     RESERVED_ROWS,
     UNKNOWN,
-    Vocabulary,
 )
 
 Features = dict[str, Tensor]
@@ -25,15 +25,17 @@ Features = dict[str, Tensor]
 class GraphFeatures(tf.Module):
     """One model's inputs: `look_up` gives each token's features, and `inputs` makes a batch."""
 
-    def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
+    def __init__(self, preprocessor: Preprocessor) -> None:
         super().__init__()
+        config, vocabulary = preprocessor.spec, preprocessor.vocabulary
         self._kind = vocabulary.kind
-        self._packed = config.encoder == "transformer"
+        self._packed = isinstance(preprocessor, OneSequence)
         self._with_characters = not self._packed and "characters" in token_features(config)
-        self._room = config.transformer_positions - 3
-        self._first, self._separator = map(vocabulary.word_id, (packing.FIRST, packing.SEPARATOR))
+        self._room = preprocessor.room if isinstance(preprocessor, OneSequence) else 0
+        specials = wordpiece.FIRST, wordpiece.SEPARATOR
+        self._first, self._separator = map(vocabulary.word_id, specials)
         self._lower, self._folded = ops.changes(str.lower), ops.changes(fold_character)
-        self._alone = ops.character_table(packing.stands_alone) if self._packed else None
+        self._alone = ops.character_table(wordpiece.stands_alone) if self._packed else None
         rows = tf.range(RESERVED_ROWS, len(vocabulary), dtype=tf.int32)
         # A table needs an entry; no token is a space.
         self._rows = ops.hash_table(
@@ -60,7 +62,7 @@ class GraphFeatures(tf.Module):
         return {f"{side}_{name}": x for side in sides for name, x in sides[side].items()}
 
     def _joined(self, tokens: GraphTokens) -> Tensor:
-        """See `packing.joined_words`."""
+        """See `wordpiece.joined_words`."""
         codes, index = ops.decode(tokens.words), tf.range(tf.size(tokens.words))
         starts_free, ends_free = (
             tf.gather(self._alone, tf.gather(codes.values, places)) == 0
@@ -74,11 +76,11 @@ class GraphFeatures(tf.Module):
         return tf.strings.unsorted_segment_join(tokens.words, first, tf.size(index))
 
     def _pack(self, question: Tensor, context: Tensor, real: Tensor) -> Features:
-        """See `Packer.pack`. Padding has no pieces, so it takes no place in the sequence."""
+        """See `text.packing`. Padding has no pieces, so it takes no place in the sequence."""
         rows, asked = tf.shape(question)[0], tf.shape(question)[1]
         pieces = tf.concat([question, context], axis=1)  # (rows, words, MAX_WORD_PIECES)
         counts = tf.math.count_nonzero(pieces, axis=2, dtype=tf.int32)
-        caps = tf.range(packing.MAX_WORD_PIECES) + 1
+        caps = tf.range(wordpiece.MAX_WORD_PIECES) + 1
         fits = tf.reduce_sum(tf.minimum(counts[:, :, None], caps), axis=1) <= self._room
         counts = tf.minimum(counts, tf.math.count_nonzero(fits, axis=1, dtype=tf.int32)[:, None])
         last = tf.cumsum(counts, axis=1) + tf.cast(tf.range(tf.shape(real)[1]) >= asked, tf.int32)
@@ -87,7 +89,7 @@ class GraphFeatures(tf.Module):
 
         kept = tf.reshape(tf.where(caps <= counts[:, :, None], pieces, PADDING), (rows, -1))
         first, separator = (tf.fill((rows, 1), id_) for id_ in (self._first, self._separator))
-        cut = asked * packing.MAX_WORD_PIECES
+        cut = asked * wordpiece.MAX_WORD_PIECES
         ids = tf.concat([first, kept[:, :cut], separator, kept[:, cut:], separator], axis=1)
         return {
             "piece_ids": tf.ragged.boolean_mask(ids, ids != PADDING).to_tensor(),
@@ -104,7 +106,7 @@ class GraphFeatures(tf.Module):
                 ids = tf.where(found != PADDING, found, ids)
             return ids
         spelled = ops.translate(words, self._folded) if self._kind == "folded_pieces" else words
-        pieces = self._piece_ids(spelled, packing.MAX_WORD_PIECES if self._packed else MAX_PIECES)
+        pieces = self._piece_ids(spelled, wordpiece.MAX_WORD_PIECES if self._packed else MAX_PIECES)
         return tf.where((words == "")[:, None], PADDING, pieces)
 
     def _piece_ids(self, words: Tensor, most: int) -> Tensor:

@@ -27,7 +27,7 @@ class GraphInference(tf.Module):
         self.forward = tf.function(lambda inputs: model(inputs), [signature], autograph=False)
         self._weights = [variable.value for variable in model.variables]
         if run.config.tokenizer == "regexp":
-            self._features = GraphFeatures(run.config, run.vocabulary())
+            self._features = GraphFeatures(run.preprocessor())
 
     def logits(self, questions: GraphTokens, contexts: GraphTokens) -> Tensor:
         """A start and an end logit for every context token, (tokens, 2). See `text.windows`."""

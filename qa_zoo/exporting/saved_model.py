@@ -5,22 +5,20 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from qa_zoo.answering.calibration import log_odds
-from qa_zoo.config import Config
+from qa_zoo.answering.policy import Policy
 from qa_zoo.errors import InputError
 from qa_zoo.exporting import graph_ops as ops
 from qa_zoo.exporting import graph_spans
 from qa_zoo.exporting.graph_inference import GraphCommittee, GraphInference
 from qa_zoo.exporting.graph_text import GraphText
 from qa_zoo.layers.base import Tensor
-from qa_zoo.storage.calibration import Calibration, read_calibration
 from qa_zoo.storage.runs import Run
 from qa_zoo.system.limits import MAX_CONTEXT_CHARACTERS, MAX_QUESTION_CHARACTERS
 
 _UNANSWERED = {"answer": "", "start": -1, "end": -1, "score": 0.0, "confidence": 0.0}
 
 
-def write_saved_model(run: Run, weights: str | None, folder: Path, threshold: float) -> None:
+def write_saved_model(run: Run, weights: str | None, folder: Path, policy: Policy) -> None:
     module, signatures = tf.Module(), {}
     if run.ensemble:
         members = [GraphInference(member, weights) for member in run.members()]
@@ -31,8 +29,8 @@ def write_saved_model(run: Run, weights: str | None, folder: Path, threshold: fl
         module.logits = tf.function(lambda **inputs: forward(inputs), autograph=False)
         signatures["logits"] = module.logits.get_concrete_function(**forward.input_signature[0])
     if run.config.tokenizer == "regexp":
-        module.text, calibration = GraphText(), read_calibration(run.path)
-        reader = _GraphReader(run.config, module.text, module.model, calibration, threshold)
+        module.text = GraphText()
+        reader = _GraphReader(module.text, module.model, policy)
         strings = [tf.TensorSpec([None], tf.string, name) for name in ("question", "context")]
         module.answer = tf.function(reader.answer, strings, autograph=False)
         signatures["serving_default"] = module.answer
@@ -47,11 +45,9 @@ def write_saved_model(run: Run, weights: str | None, folder: Path, threshold: fl
 
 @dataclass(frozen=True, eq=False)
 class _GraphReader:
-    config: Config
     text: GraphText
     model: GraphInference | GraphCommittee
-    calibration: Calibration | None
-    threshold: float
+    policy: Policy
 
     def answer(self, question: Tensor, context: Tensor) -> dict[str, Tensor]:
         same = tf.size(question) == tf.size(context)
@@ -69,10 +65,9 @@ class _GraphReader:
         rows = ops.where(readable)
         questions, contexts = questions.select(rows), contexts.select(rows)
         logits = self.model.logits(questions, contexts)
-        span = graph_spans.best_span(contexts, logits, self.config.max_answer_tokens)
-        score = confidence = graph_spans.score(contexts, logits, span.logit)
-        if self.calibration:
-            confidence = tf.reduce_prod(tf.sigmoid(log_odds(self.calibration, span)), axis=0)
+        span = graph_spans.best_span(contexts, logits, self.policy.max_answer_tokens)
+        score = graph_spans.score(contexts, logits, span.logit)
+        confidence = self.policy.confidence(span, score, tf.sigmoid)
         text = tf.strings.substr(
             tf.gather(context, rows), span.start, span.end - span.start, unit="UTF8_CHAR"
         )
@@ -82,9 +77,9 @@ class _GraphReader:
             return tf.gather(tf.concat([[default], values], 0), index)
 
         outputs, answered = {"error": error}, readable
-        if self.config.no_answer:
+        if self.policy.abstains:
             outputs["no_answer_probability"] = spread(tf.sigmoid(-span.logit), readable, 1.0)
-            answered &= outputs["no_answer_probability"] <= self.threshold
+            answered &= ~self.policy.withholds(outputs["no_answer_probability"])
         found = text, span.start, span.end, score, confidence
         for (name, default), values in zip(_UNANSWERED.items(), found, strict=True):
             outputs[name] = spread(values, answered, default)

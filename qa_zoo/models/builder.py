@@ -1,4 +1,4 @@
-"""A config to a Keras model: encode, attend, attend to self, score."""
+"""A spec to a Keras model: its preprocessor's inputs, through its task."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,18 +6,17 @@ from typing import Any
 
 import keras
 
-from qa_zoo import layers
-from qa_zoo.config import Config
-from qa_zoo.config.registry import stage
+from qa_zoo.config import ModelSpec
 from qa_zoo.layers import native
-from qa_zoo.text.features import input_shapes
+from qa_zoo.models import tasks
+from qa_zoo.text.preprocessors import input_shapes
 
 
-def build_model(config: Config) -> keras.Model:
+def build_model(config: ModelSpec) -> keras.Model:
     """An untrained model, in float32 unless `config.precision` names a mixed precision.
 
     It takes a dict of int32 arrays padded on the right with zeros, which `input_shapes` names, and
-    returns `start_logits` and `end_logits`.
+    returns its task's outputs by name.
     """
     if config.recurrence == "native":
         native.prepare(config.precision)
@@ -26,14 +25,8 @@ def build_model(config: Config) -> keras.Model:
         for name, shape in input_shapes(config).items()
     }
     with _policy("float32" if config.precision == "auto" else config.precision):
-        reading = stage("encoder", config.encoder)(config, inputs)
-        reading = stage("attention", config.attention)(config, reading)
-        reading = stage("self_attention", config.self_attention)(config, reading)
-        start, end = stage("output_layer", config.output_layer)(config, reading)
-        if config.no_answer and config.encoder != "transformer":  # there, [CLS] does this
-            no_answer = layers.NoAnswer(config.hidden_size, name="no_answer")
-            start, end = no_answer(reading.context, start, end, reading.context_mask)
-    return keras.Model(inputs, {"start_logits": start, "end_logits": end}, name=config.model)
+        outputs = tasks.read(config, inputs)
+    return keras.Model(inputs, outputs, name=config.model)
 
 
 @contextmanager

@@ -1,13 +1,13 @@
 """The opening of every model: embed both sides, then encode them with shared weights."""
 
 from qa_zoo import layers
-from qa_zoo.config import Config
+from qa_zoo.config import ModelSpec
 from qa_zoo.layers.base import Tensor
 from qa_zoo.models.stages import Reading, concatenate, rnn
 from qa_zoo.text.features import SIDES
 
 
-def encode(config: Config, inputs: dict[str, Tensor]) -> Reading:
+def encode(config: ModelSpec, inputs: dict[str, Tensor]) -> Reading:
     """Clary's sections 3.1 and 3.2, and Dong and Li's 3.1."""
     masks = [layers.TokenMask(name=f"{side}_mask")(inputs[f"{side}_ids"]) for side in SIDES]
     context, question = _embed(config, inputs, masks)
@@ -17,7 +17,7 @@ def encode(config: Config, inputs: dict[str, Tensor]) -> Reading:
     return Reading(context, question, *masks)
 
 
-def _embed(config: Config, inputs: dict[str, Tensor], masks: list[Tensor]) -> list[Tensor]:
+def _embed(config: ModelSpec, inputs: dict[str, Tensor], masks: list[Tensor]) -> list[Tensor]:
     embedding = layers.WordEmbedding(
         config.vocabulary_size,
         config.embedding_size,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import keras
 
-from qa_zoo.config import Config
+from qa_zoo.config import ModelSpec
 from qa_zoo.layers import BidirectionalRNN, SequenceDropout
 from qa_zoo.layers.base import Tensor
 
@@ -20,27 +20,27 @@ class Reading(NamedTuple):
     skip: tuple[Tensor, ...] = ()
 
 
-def unchanged(config: Config, x: Reading) -> Reading:
+def unchanged(config: ModelSpec, x: Reading) -> Reading:
     return x
 
 
-def dropout(config: Config, name: str) -> keras.Layer:
+def dropout(config: ModelSpec, name: str) -> keras.Layer:
     return SequenceDropout(config.dropout, config.variational_dropout, name=f"{name}_dropout")
 
 
-def output_dropout(config: Config, name: str) -> Callable[[Tensor], Tensor]:
+def output_dropout(config: ModelSpec, name: str) -> Callable[[Tensor], Tensor]:
     """Drops what an RNN or an attention layer returns, on top of the next layer's own dropout."""
     return dropout(config, f"{name}_output") if config.dropout_sites == "all" else lambda x: x
 
 
-def head_dropout(config: Config, name: str, parts: list[Tensor]) -> list[Tensor]:
+def head_dropout(config: ModelSpec, name: str, parts: list[Tensor]) -> list[Tensor]:
     """What an output head reads. Under `all` it has been dropped already, as a layer's output."""
     if config.dropout_sites != "once":
         return parts
     return [dropout(config, f"{name}_head_{index}")(part) for index, part in enumerate(parts)]
 
 
-def rnn(config: Config, name: str) -> Callable[[Tensor, Tensor], Tensor]:
+def rnn(config: ModelSpec, name: str) -> Callable[[Tensor, Tensor], Tensor]:
     """A bidirectional RNN with its dropout. Calling it twice shares its weights."""
     before, after = dropout(config, name), output_dropout(config, name)
     layer = BidirectionalRNN(config.hidden_size, config.cell, config.recurrence, name=name)

@@ -1,13 +1,13 @@
 """The stages of `minilm` and of imported checkpoints, after Devlin et al. (2019), section 4.2."""
 
 from qa_zoo import layers
-from qa_zoo.config import Config
+from qa_zoo.config import ModelSpec
 from qa_zoo.layers.base import Tensor
 from qa_zoo.models.stages import Reading, head_dropout
 from qa_zoo.text.features import SIDES
 
 
-def encode_together(config: Config, inputs: dict[str, Tensor]) -> Reading:
+def encode_together(config: ModelSpec, inputs: dict[str, Tensor]) -> Reading:
     """Question and context attend to each other in every layer, so no attention need follow."""
     ids, places = inputs["piece_ids"], [inputs[f"{side}_places"] for side in SIDES]
     words = layers.WordEmbedding(
@@ -23,7 +23,7 @@ def encode_together(config: Config, inputs: dict[str, Tensor]) -> Reading:
     return Reading(context, question, mask(places[0]), mask(places[1]))
 
 
-def linear_output(config: Config, x: Reading) -> tuple[Tensor, Tensor]:
+def linear_output(config: ModelSpec, x: Reading) -> tuple[Tensor, Tensor]:
     """One vector scores starts and another ends. Both begin at zero, to spare the encoder."""
     parts = head_dropout(config, "output", [*x.skip, x.context])
     start = layers.TokenLogits("zeros", name="start")(parts, x.context_mask)

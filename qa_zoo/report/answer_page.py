@@ -8,11 +8,12 @@ import numpy as np
 from qa_zoo.answering import decoding
 from qa_zoo.answering.inference import Logits
 from qa_zoo.answering.loading import open_model
-from qa_zoo.answering.reader import LOW_CONFIDENCE, Answer
+from qa_zoo.answering.policy import LOW_CONFIDENCE
+from qa_zoo.answering.reader import Answer
 from qa_zoo.report.pages import write_page
 from qa_zoo.storage.runs import Run
 from qa_zoo.system import framework
-from qa_zoo.text.features import FULL_STOP, Corpus
+from qa_zoo.text.features import FULL_STOP
 from qa_zoo.text.questions import usual_question
 from qa_zoo.text.windows import windows
 
@@ -73,7 +74,7 @@ def _attention(
     from qa_zoo.answering.engine_keras import load_model
     from qa_zoo.models.attention_map import attention_map
 
-    corpus = Corpus([question, passage], run.config, run.vocabulary())
+    corpus = run.preprocessor().corpus([question, passage])
     every = windows(len(corpus[passage].forms), run.config.context_length)
     window = next(window for window in every if token < window.keep_end)
     sides = {

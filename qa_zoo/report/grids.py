@@ -9,9 +9,10 @@ from typing import Any
 
 from qa_zoo.answering.evaluation import evaluate_model
 from qa_zoo.answering.loading import open_model
+from qa_zoo.config import Config
 from qa_zoo.config.flagfiles import read_config
 from qa_zoo.config.presets import DECODERS, PRESETS
-from qa_zoo.config.settings import SETTINGS, Config, differences, given_settings
+from qa_zoo.config.settings import SETTINGS, differences, settings_in
 from qa_zoo.data.examples import Example
 from qa_zoo.data.splits import read_splits
 from qa_zoo.errors import InputError
@@ -21,11 +22,9 @@ from qa_zoo.report.results import Row, result_rows
 from qa_zoo.report.systems import open_systems
 from qa_zoo.storage.records import Record, write_record
 from qa_zoo.storage.runs import Run
-from qa_zoo.storage.settings import to_stored
 from qa_zoo.system.console import say
 from qa_zoo.system.files import user_path
 from qa_zoo.system.writing import check_writable, is_empty
-from qa_zoo.training.folder import keep_defaults
 from qa_zoo.training.session import train
 
 
@@ -53,7 +52,7 @@ def grid(
             if source.exists() and not source.is_file() and not source.is_dir():
                 raise InputError(f"{source}: is a pipe, and a grid reads its data several times")
         if not _is_recorded(config, results / name):
-            waiting[name] = config
+            waiting[name] = _spelled_out(config)
 
     for number, (name, config) in enumerate(waiting.items(), 1):
         say(f"{name} ({number} of {len(waiting)} to do)")
@@ -67,15 +66,24 @@ def grid(
     return result_rows(systems)
 
 
+def _spelled_out(config: Config) -> Config:
+    """A record stands for its flagfile alone, so a run that was begun may add no setting to it."""
+    if config.init_from:
+        return config
+    names = SETTINGS.keys() - {"embedding_size", *settings_in("derived")}
+    return config.replace(**{name: getattr(config, name) for name in names})
+
+
 def _is_recorded(config: Config, folder: Path) -> bool:
     """A record of other settings is never replaced or passed off as this one."""
     if is_empty(folder):
         return False
     free = set() if config.word_vectors == "none" else {"embedding_size"}  # vectors have their own
     if config.init_from:  # fine-tuning takes the rest from its source and its data
-        free |= SETTINGS.keys() - given_settings(config).keys()
+        free |= SETTINGS.keys() - config.given.keys()
     recorded = Record.open(folder).config
-    wanted = Run(folder, keep_defaults(config, recorded, folder), {}).portable_config()
+    wanted = config.resolve(dataclasses.asdict(recorded) if config.init_from else None)
+    wanted = Run(folder, wanted, {}).portable_config()
     if changes := differences(recorded, wanted, free):
         raise InputError(
             f"{folder} records another run: {changes[0]}. "
@@ -97,7 +105,7 @@ def record(run: Run, dev: Sequence[Example], path: Path) -> None:
     first_gold = [dataclasses.replace(e, answers=e.answers and e.answers[:1]) for e in dev]
     articles["first_gold"] = article_totals(first_gold, results[paper_decoder].predictions)
     values = {
-        "config": to_stored(run.portable_config()),
+        "config": dataclasses.asdict(run.portable_config()),
         "data": {**run.data, "word_vectors": vectors.hexdigest()},
         "metrics": {decoder: result.scores for decoder, result in results.items()},
         "progress": dataclasses.asdict(progress),

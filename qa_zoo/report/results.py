@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from qa_zoo.config import Config, Settings
 from qa_zoo.config.presets import PRESETS, Published
-from qa_zoo.config.settings import Config, recipe, settings_in
+from qa_zoo.config.settings import recipe, settings_in
 from qa_zoo.report import bootstrap
 from qa_zoo.report.systems import System
 from qa_zoo.report.tables import format_table
@@ -61,20 +62,20 @@ def group_seeds(rows: Sequence[Row]) -> list[list[Row]]:
     return [runs, recipes] if recipes else [runs]
 
 
-def published(config: Config) -> Published | None:
+def published(config: Settings) -> Published | None:
     return PRESETS[config.model].published if _as_published(config) else None
 
 
-def has_paper_recipe(config: Config) -> bool:
+def has_paper_recipe(config: Settings) -> bool:
     """Whether it learned from scratch as its paper describes, for however long."""
     return not config.init_from and _as_preset(config, set(settings_in("training")) - _NOT_RECIPE)
 
 
-def _as_published(config: Config) -> bool:
+def _as_published(config: Settings) -> bool:
     return _as_preset(config, set(settings_in("model")) - _NOT_ARCHITECTURE)
 
 
-def _as_preset(config: Config, names: set[str]) -> bool:
+def _as_preset(config: Settings, names: set[str]) -> bool:
     preset = Config(config.model)
     return all(getattr(config, name) == getattr(preset, name) for name in names)
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from qa_zoo import metrics
 from qa_zoo.answering.evaluation import evaluate
 from qa_zoo.answering.loading import open_model
-from qa_zoo.config import Config
+from qa_zoo.answering.policy import Policy
+from qa_zoo.config import Settings
 from qa_zoo.config.presets import PRESETS
 from qa_zoo.data.examples import Example
 from qa_zoo.data.reading import read_predictions
@@ -33,7 +34,7 @@ class System:
     stored_predictions: Path | None
     articles: metrics.Totals = field(default_factory=list)
     data: dict[str, str] = field(default_factory=dict)
-    config: Config | None = None
+    config: Settings | None = None
     progress: Progress | None = None
     can_run: bool = False
     weights: str | None = None
@@ -102,7 +103,7 @@ class System:
         self.predictions, self.articles = found, metrics.article_totals(examples, found)
         self.data = self.data | {"dev_file": digest}
 
-    def _answer(self, examples: Sequence[Example], config: Config) -> dict[str, str]:
+    def _answer(self, examples: Sequence[Example], config: Settings) -> dict[str, str]:
         say(f"{self.name}: answering {len(examples):,} questions.")
         model, decoder = (
             open_model(Run.open(self.path), self.weights),
@@ -111,8 +112,7 @@ class System:
         results = evaluate(
             examples,
             model.logits((example.question, example.context) for example in examples),
-            max_answer_tokens=config.max_answer_tokens,
-            can_abstain=config.no_answer,
+            Policy.of(config),
             decoders=list({"joint", decoder}),
         )
         self.paper_articles = metrics.article_totals(examples, results[decoder].predictions)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from qa_zoo.answering.reader import Reader
 from qa_zoo.documents.asking import Asker
 from qa_zoo.storage.runs import Run
 from qa_zoo.storage.shipped import names_shipped
@@ -22,5 +23,5 @@ def open_models(run_dirs: Sequence[str | None], threads: int | None) -> dict[str
         name, number = (stem := re.sub(r"[^\w.-]", "_", stem)), 1
         while name in models or (models and name == DEFAULT_NAME):
             name = f"{stem}-{(number := number + 1)}"
-        models[name] = Asker(run, threads=threads)
+        models[name] = Asker(Reader(run, threads=threads))
     return models

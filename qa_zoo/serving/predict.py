@@ -7,7 +7,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from qa_zoo.answering.reader import NO_ANSWER_THRESHOLD, best_answers
+from qa_zoo.answering.reader import best_answers
 from qa_zoo.documents.asking import Asker
 from qa_zoo.errors import InputError
 from qa_zoo.serving.guards import MAX_ROWS
@@ -61,7 +61,7 @@ class Predictor:
     @property
     def gains_from_batches(self) -> bool:
         """Keras pays for each call. ONNX Runtime hardly does, and loses more on the padding."""
-        run = self.asker.run
+        run = self.asker.reader.run
         return run.ensemble is None and not (run.path / ONNX_FILE).exists()
 
     def __call__(self, rows: Sequence[Row], check: Check) -> list[dict[str, Any]]:
@@ -70,21 +70,16 @@ class Predictor:
             ("", "") if error else (question.decode(), context.decode())
             for (question, context), error in zip(rows, errors, strict=True)
         ]
-        model, outputs = stoppable(self.asker, check).model, []
-        for (_, context), logits, error in zip(pairs, model.logits(pairs), errors, strict=True):
-            answers, none = best_answers(
-                [context],
-                [logits],
-                model.config.max_answer_tokens,
-                top_k=1,
-                calibration=self.asker.calibration,
-            )
+        reader, outputs = stoppable(self.asker, check).reader, []
+        read = reader.model.logits(pairs)
+        for (_, context), logits, error in zip(pairs, read, errors, strict=True):
+            answers, none = best_answers([context], [logits], reader.policy)
             output = {"answer": "", "start": -1, "end": -1, "score": 0.0, "confidence": 0.0}
-            if answers and not (model.config.no_answer and none > NO_ANSWER_THRESHOLD):
+            if answers:
                 output = {
                     name: getattr(answers[0], name.replace("answer", "text")) for name in output
                 }
-            if model.config.no_answer:
+            if reader.policy.abstains:
                 output["no_answer_probability"] = none
             outputs.append(output | {"error": error})
         return outputs

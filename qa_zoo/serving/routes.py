@@ -14,7 +14,6 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from qa_zoo.answering.reader import Reader
 from qa_zoo.documents.asking import MIN_CONFIDENCE, PASSAGES, Asker
 from qa_zoo.documents.index import Index
 from qa_zoo.errors import InputError
@@ -132,7 +131,7 @@ class _Service:
         question = check_question(body.get("question"))
         top_k, least = body.get("top_k", 1), body.get("min_confidence", MIN_CONFIDENCE)
         if "context" in body:
-            answers = Reader(asker.model, asker.calibration).answer(
+            answers = asker.reader.answer(
                 question, check_context(body["context"]), top_k, min_confidence=least, overlap=False
             )
             answers.sort(key=lambda answer: -answer.confidence)

@@ -33,7 +33,8 @@ async def while_connected(request: Request, work: Coroutine[Any, Any, Result]) -
 def stoppable(asker: Asker, check: Check) -> Asker:
     """The same reader, but it calls `check` before each batch of windows."""
     asker = copy.copy(asker)
-    asker.model = _checking(asker.model, check)
+    asker.reader = copy.copy(asker.reader)
+    asker.reader.model = _checking(asker.reader.model, check)
     return asker
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from qa_zoo.config import Config
+from qa_zoo.config import ModelSpec
 from qa_zoo.errors import InputError
 from qa_zoo.storage.stored_json import parse_object
 from qa_zoo.system.files import check_regular, naming
@@ -38,14 +38,14 @@ def read_header(path: Path) -> dict[str, dict[str, Any]]:
         return header
 
 
-def check_table(path: Path, name: str, config: Config) -> None:
+def check_table(path: Path, name: str, config: ModelSpec) -> None:
     stated = config.vocabulary_size, config.embedding_size
     if (shape := read_header(path).get(name, {}).get("shape")) != stated:
         found = f"has shape {shape}, not {stated}" if shape else "is missing"
         raise InputError(f"{path} does not fit its config: {name} {found}")
 
 
-def check_sizes(path: Path, config: Config) -> None:
+def check_sizes(path: Path, config: ModelSpec) -> None:
     """Refuse sizes that these weights cannot have, which building the model would allocate."""
     shapes = [entry["shape"] for entry in read_header(path).values()]
     widest = max([_SMALL_WIDTH, *(min(shape[-1:], default=0) for shape in shapes)])

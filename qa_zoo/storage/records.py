@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qa_zoo.config import Config
+from qa_zoo.config import Settings
 from qa_zoo.config.presets import DECODERS, PRESETS
 from qa_zoo.errors import InputError
 from qa_zoo.metrics import Totals, check_totals
@@ -29,7 +29,7 @@ class Record:
 
     path: Path
     commit: str | None
-    config: Config
+    config: Settings
     data: dict[str, str]
     metrics: dict[str, dict[str, float]]
     articles: dict[str, Totals]

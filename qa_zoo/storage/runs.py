@@ -9,16 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from qa_zoo.config import Config
+from qa_zoo.config import Settings
 from qa_zoo.errors import InputError
 from qa_zoo.storage.checks import check_sizes, check_table
 from qa_zoo.storage.progress import DevScore, Progress
-from qa_zoo.storage.settings import from_stored, to_stored
+from qa_zoo.storage.settings import from_stored
 from qa_zoo.storage.shipped import DEFAULT, names_shipped, shipped_folder
 from qa_zoo.storage.stored_json import read_object, read_versioned, to_dataclass
 from qa_zoo.storage.tensors import Arrays, read_arrays, write_arrays
 from qa_zoo.system.files import check_regular, naming, user_path
 from qa_zoo.system.writing import write_bytes
+from qa_zoo.text.preprocessors import Preprocessor, make_preprocessor
 from qa_zoo.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 2  # which added ensembles; any other run is still written as version 1
@@ -60,7 +61,7 @@ class Run:
     """
 
     path: Path
-    config: Config
+    config: Settings
     data: Mapping[str, str]
     ensemble: Ensemble | None = None
 
@@ -97,7 +98,7 @@ class Run:
                 f"its members ({', '.join(names)}), and join the results with qa-zoo ensemble"
             )
 
-    def portable_config(self) -> Config:
+    def portable_config(self) -> Settings:
         """The settings with files by name alone, for a copy that leaves this machine."""
         config, vectors = self.config, self.config.word_vectors
         on_hub = vectors.startswith("hf:") and not Path(vectors[3:]).is_absolute()
@@ -111,7 +112,7 @@ class Run:
         )
 
     def write_settings(self) -> None:
-        values = {"format_version": 1, "config": to_stored(self.config), "data": self.data}
+        values = {"format_version": 1, "config": dataclasses.asdict(self.config), "data": self.data}
         if self.ensemble:
             values |= {"format_version": 2, "ensemble": dataclasses.asdict(self.ensemble)}
         write_bytes(self.path / RUN_FILE, json.dumps(values, indent=1).encode())
@@ -129,6 +130,9 @@ class Run:
             if vocabulary.has_pieces != self.config.word_pieces:
                 raise InputError(f"is not of the kind that {RUN_FILE} states")
             return vocabulary
+
+    def preprocessor(self) -> Preprocessor:
+        return make_preprocessor(self.config, self.vocabulary())
 
     def write_vocabulary(self, vocabulary: Vocabulary) -> None:
         values = {"kind": vocabulary.kind, "entries": vocabulary.entries}

@@ -27,4 +27,4 @@ def shipped_folder(source: str) -> Path:
     root = Path(__file__).parents[1] / PRETRAINED
     if not root.exists():
         root = root.parents[1] / "checkpoints" / PRETRAINED
-    return root if name == "bidaf_plus" else root / name
+    return root / name

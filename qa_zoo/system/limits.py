@@ -17,12 +17,6 @@ MAX_VECTOR_LINE_CHARACTERS = 200_000
 MAX_VECTOR_NUMBERS = 1_000_000_000  # words times dimensions: 4 GB of float32
 
 
-def check_text(question: object, context: object) -> None:
-    """Raise InputError unless both are text that a model can read."""
-    check_question(question)
-    check_context(context)
-
-
 def check_question(question: object) -> str:
     """Return the question, or raise InputError."""
     return _check("question", question, MAX_QUESTION_CHARACTERS)

@@ -1,38 +1,27 @@
-"""From texts to the arrays that a model reads."""
+"""What the preprocessors share: a text's tokens, a corpus of them, and padding."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from qa_zoo.config import Config
 from qa_zoo.text.lines import line_breaks
-from qa_zoo.text.packing import Packer, joined_words
 from qa_zoo.text.signs import signs
 from qa_zoo.text.tokens import plain, token_spans
-from qa_zoo.text.vocabulary import MAX_PIECES, PADDING, Vocabulary
+from qa_zoo.text.vocabulary import PADDING
 
-MAX_CHARACTERS = 16  # of a token, for matches, shapes and the character CNN
 FULL_STOP = "."
 SIDES = ("context", "question")
 
 Batch = dict[str, np.ndarray]
+Rows = Sequence[np.ndarray]
+PadTo = Callable[[str, int], int]
 
 
-def token_features(config: Config) -> dict[str, tuple[int, ...]]:
-    """What the model reads of each token, with its shape. Inputs are named SIDE_FEATURE."""
-    features: dict[str, tuple[int, ...]] = {"ids": (MAX_PIECES,) if config.word_pieces else ()}
-    if config.match_features or config.word_shape or config.character_filters:
-        features["characters"] = (MAX_CHARACTERS,)
-    return features
-
-
-def input_shapes(config: Config) -> dict[str, tuple[int, ...]]:
-    """A model's inputs, each with its shape after the axes of the batch and the length."""
-    if config.encoder == "transformer":
-        return {"piece_ids": (), "context_places": (2,), "question_places": (2,)}
-    features = token_features(config)
-    return {f"{side}_{name}": shape for side in SIDES for name, shape in features.items()}
+def tight(name: str, longest: int) -> int:
+    return longest
 
 
 def bucket(length: int) -> int:
@@ -55,6 +44,23 @@ class Tokens:
     forms: np.ndarray
 
 
+class Pieces(NamedTuple):
+    """Some texts in word pieces: `ids` has those of form 0, then of form 1, and so on, and
+    `counts` says how many each has. A token with none shares the piece before it."""
+
+    tokens: dict[str, Tokens]
+    ids: np.ndarray
+    counts: np.ndarray
+
+
+class Frame(NamedTuple):
+    """The special pieces before, between and after a pair of texts."""
+
+    before: list[int]
+    between: list[int]
+    after: list[int]
+
+
 def read_tokens(text: str, tokenizer: str = "regexp") -> tuple[list[str], np.ndarray]:
     """The tokens as a model reads them, in plain letters and with lines' full stops, and spans."""
     spans = token_spans(text, tokenizer)
@@ -66,60 +72,39 @@ def read_tokens(text: str, tokenizer: str = "regexp") -> tuple[list[str], np.nda
     return tokens, spans
 
 
-class Corpus:
-    """Some texts, tokenized. Each distinct text is split once and each spelling looked up once."""
+class Corpus(ABC):
+    """Some texts, tokenized, each distinct one once."""
 
-    def __init__(self, texts: Iterable[str], config: Config, vocabulary: Vocabulary) -> None:
-        numbers = {"": PADDING}
-        self._tokens: dict[str, Tokens] = {}
-        for text in dict.fromkeys(texts):
-            tokens, spans = read_tokens(text, config.tokenizer)
-            if config.encoder == "transformer":
-                tokens = joined_words(tokens, spans)
-            forms = [numbers.setdefault(token, len(numbers)) for token in tokens]
-            self._tokens[text] = Tokens(spans, np.array(forms, dtype=np.int32))
-
-        self._packer = None
-        if config.encoder == "transformer":
-            self._packer = Packer(list(numbers), vocabulary, config.transformer_positions)
-            return
-        look_up = vocabulary.piece_ids if vocabulary.has_pieces else vocabulary.word_id
-        self._tables = {"ids": np.array([look_up(form) for form in numbers], dtype=np.int32)}
-        self._tables["ids"][PADDING] = PADDING
-        if "characters" in token_features(config):
-            # NumPy's fixed-width strings are code points, cut or padded with zeros.
-            cut = np.array([form[:MAX_CHARACTERS] for form in numbers], f"U{MAX_CHARACTERS}")
-            self._tables["characters"] = cut.view(np.int32).reshape(-1, MAX_CHARACTERS)
+    def __init__(self, tokens: dict[str, Tokens]) -> None:
+        self._tokens = tokens
 
     def __getitem__(self, text: str) -> Tokens:
         return self._tokens[text]
 
+    @abstractmethod
     def length(self, question: np.ndarray, context: np.ndarray) -> int:
         """The length on which a pair's cost depends. Pairs alike in it make a batch."""
-        return self._packer.length(question, context) if self._packer else len(context)
 
-    def inputs(
-        self,
-        questions: Sequence[np.ndarray],
-        contexts: Sequence[np.ndarray],
-        pad_to: Callable[[str, int], int] = lambda name, longest: longest,
-    ) -> Batch:
+    @abstractmethod
+    def inputs(self, questions: Rows, contexts: Rows, pad_to: PadTo = tight) -> Batch:
         """The model's inputs for rows of `Tokens.forms`, padded on the right. `pad_to` gives the
         length for "context", "question" or "piece" from that of its longest row."""
 
-        def padded(name: str, rows: Sequence[np.ndarray]) -> np.ndarray:
-            length = pad_to(name.partition("_")[0], max(map(len, rows)))
-            array = np.zeros((len(rows), length, *rows[0].shape[1:]), np.int32)
-            for target, row in zip(array, rows, strict=True):
-                target[: len(row)] = row
-            return array
 
-        if self._packer:
-            packed = list(map(self._packer.pack, questions, contexts))
-            return {name: padded(name, [pair[name] for pair in packed]) for name in packed[0]}
-        forms = {"context": padded("context", contexts), "question": padded("question", questions)}
-        return {
-            f"{side}_{name}": table[forms[side]]
-            for side in SIDES
-            for name, table in self._tables.items()
-        }
+def number_forms(
+    texts: Iterable[str], read: Callable[[str], tuple[list[str], np.ndarray]]
+) -> tuple[dict[str, Tokens], list[str]]:
+    """Each text's tokens, and the distinct spellings that their forms index. Form 0 is padding."""
+    numbers, found = {"": PADDING}, {}
+    for text in dict.fromkeys(texts):
+        tokens, spans = read(text)
+        forms = [numbers.setdefault(token, len(numbers)) for token in tokens]
+        found[text] = Tokens(spans, np.array(forms, dtype=np.int32))
+    return found, list(numbers)
+
+
+def padded(rows: Rows, length: int) -> np.ndarray:
+    array = np.zeros((len(rows), length, *rows[0].shape[1:]), np.int32)
+    for target, row in zip(array, rows, strict=True):
+        target[: len(row)] = row
+    return array

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qa_zoo.config import Config
+from qa_zoo.config import Settings
 from qa_zoo.data.examples import Example
 from qa_zoo.errors import InputError
-from qa_zoo.text.features import Batch, Corpus, Tokens, bucket
+from qa_zoo.text.features import Batch, Tokens, bucket
+from qa_zoo.text.preprocessors import make_preprocessor
 from qa_zoo.text.questions import usual_question
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.rewriting import rewritten
@@ -51,7 +52,7 @@ class Batches:
     def __init__(
         self,
         examples: Sequence[Example],
-        config: Config,
+        config: Settings,
         vocabulary: Vocabulary,
         *,
         replicas: int = 1,
@@ -62,7 +63,7 @@ class Batches:
         examples = [replace(e, question=usual_question(e.question)) for e in examples]
         examples = rewritten(examples, config.rewrite, config.seed)
         texts = (text for example in examples for text in (example.context, example.question))
-        self._corpus = Corpus(texts, config, vocabulary)
+        self._corpus = make_preprocessor(config, vocabulary).corpus(texts)
         self.left_out: Counter[str] = Counter()
         self._rows: list[Row] = []
         self._articles: list[str] = []
@@ -91,7 +92,7 @@ class Batches:
         self._buckets = self._few_lengths() if few_shapes else None
         self._epoch = functools.lru_cache(maxsize=1)(self._plan_epoch)
 
-    def total_steps(self, budget: Config) -> int:
+    def total_steps(self, budget: Settings) -> int:
         limits = (budget.max_steps, budget.epochs * self.steps_per_epoch)
         return min(limit for limit in limits if limit)
 

@@ -8,9 +8,8 @@ import keras
 from qa_zoo.answering.engine_keras import keras_engine
 from qa_zoo.answering.evaluation import Evaluation, evaluate_model
 from qa_zoo.answering.inference import Inference
-from qa_zoo.config import Config
 from qa_zoo.data.examples import Example
-from qa_zoo.text.vocabulary import Vocabulary
+from qa_zoo.text.preprocessors import Preprocessor
 
 
 class DevScores(keras.callbacks.Callback):
@@ -20,15 +19,14 @@ class DevScores(keras.callbacks.Callback):
     def __init__(
         self,
         dev: Sequence[Example],
-        config: Config,
-        vocabulary: Vocabulary,
+        preprocessor: Preprocessor,
         record: Callable[[int, float | None, Evaluation], None],
     ) -> None:
         super().__init__()
-        self._dev, self._config, self._vocabulary, self._record = dev, config, vocabulary, record
+        self._dev, self._preprocessor, self._record = dev, preprocessor, record
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._inference = Inference(self._config, self._vocabulary, keras_engine(self.model))
+        self._inference = Inference(self._preprocessor, keras_engine(self.model))
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         step = int(self.model.optimizer.iterations.numpy())  # on JAX, `model` also syncs weights

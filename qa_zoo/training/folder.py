@@ -1,5 +1,6 @@
 """Claiming a run folder for training, without overwriting anything that isn't this run."""
 
+import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,51 +8,55 @@ from pathlib import Path
 import filelock
 import numpy as np
 
-from qa_zoo.config.settings import Config, differences, settings_in
+from qa_zoo.config import Config, Settings
+from qa_zoo.config.settings import differences, recipe, settings_in
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import CHECKPOINT_FILE, PROGRESS_FILE, RUN_FILE, TABLE, Run
-from qa_zoo.storage.settings import earlier_defaults
 from qa_zoo.storage.tensors import Arrays
 from qa_zoo.system.console import say
-from qa_zoo.system.writing import UNFINISHED, check_writable, is_empty
+from qa_zoo.system.writing import check_writable, is_empty
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.batches import Batches
 
 _LOCK_FILE = ".lock"
+_EACH_TIME = ("run_dir", "max_minutes", "recurrence", "strategy")  # never taken from the folder
 
 
-def as_begun(config: Config, path: Path) -> Config:
-    """`config`, with the earlier defaults of the run that has trained in `path`, if one has."""
-    if (path / RUN_FILE).exists() and _has_trained(stored := Run.open(path)):
-        return keep_defaults(config, stored.config, path)
-    return config
+def begun(path: Path) -> Run | None:
+    """The run that has trained in this folder. One that holds no run must be empty."""
+    if (path / RUN_FILE).exists():
+        return run if _has_trained(run := Run.open(path)) else None
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file; --run_dir must be a folder")
+    if not is_empty(path, _LOCK_FILE):
+        raise InputError(f"{path} is not empty and not a run; choose another --run_dir")
+    return None
 
 
-def keep_defaults(config: Config, stored: Config, path: Path) -> Config:
-    kept = earlier_defaults(config, stored)
-    for name, value in kept.items():
-        say(f"{path} keeps --{name}={value}; the default is now {getattr(config, name)}.")
-    return config.replace(**kept) if kept else config
+def resumed_settings(config: Config, stored: Run) -> Settings:
+    """What the user names, over the run's own settings. It says which of those it keeps."""
+    own = dataclasses.asdict(stored.config) | {name: getattr(config, name) for name in _EACH_TIME}
+    if "model" in config.given and config.model != stored.config.model:
+        raise _another_run(stored, f"model was {stored.config.model} and is now {config.model}")
+    check(Run(stored.path, settings := config.resolve(own), {}))
+    if not settings.init_from:  # a fine-tune's defaults depend on its data
+        usual = recipe(config.replace(model=settings.model).resolve(), ["embedding_size"])
+        kept = [f"--{n}={own[n]}" for n in usual if recipe(settings)[n] != usual[n]]
+        if kept:
+            say(f"{stored.path} keeps its own {' '.join(kept)}.")
+    return settings.replace(**{n: own[n] for n in (*settings_in("derived"), "embedding_size")})
 
 
 def check(run: Run) -> None:
     """Refuse a folder that holds anything but an earlier part of this run."""
-    if not (run.path / RUN_FILE).exists():
-        if run.path.exists() and not run.path.is_dir():
-            raise InputError(f"{run.path} is a file; --run_dir must be a folder")
-        if not is_empty(run.path, _LOCK_FILE):
-            raise InputError(f"{run.path} is not empty and not a run; choose another --run_dir")
-        return
-    stored = Run.open(run.path)
-    if not _has_trained(run):
+    if not (stored := begun(run.path)):
         return
     changes = _changed_settings(stored.config, run.config)
     changes += [
         f"the content of {n} differs" for n in run.data if stored.data.get(n) != run.data[n]
     ]
     if changes:
-        other_model = stored.config.model != run.config.model  # which explains all the rest
-        raise _another_run(run, changes[0] if other_model else "; ".join(changes))
+        raise _another_run(run, "; ".join(changes))
 
 
 def _has_trained(run: Run) -> bool:
@@ -59,11 +64,13 @@ def _has_trained(run: Run) -> bool:
     return any((run.path / name).exists() for name in (CHECKPOINT_FILE, PROGRESS_FILE))
 
 
-def _changed_settings(old: Config, new: Config) -> list[str]:
+def _changed_settings(old: Settings, new: Settings) -> list[str]:
     """The budget is left to `check_budget`, which knows how many steps an epoch has."""
     free = settings_in("budget")
     if "none" not in (old.word_vectors, new.word_vectors):
         free += ["word_vectors", "embedding_size"]  # the tables themselves are compared
+    if old.teacher and new.teacher:
+        free += ["teacher"]  # and so are the teachers
     return differences(old, new, free)
 
 
@@ -117,9 +124,6 @@ def _check_links(path: Path) -> None:
 def prepare(run: Run, vocabulary: Vocabulary, first_weights: Arrays) -> None:
     """Check the locked folder, and write a new run's fixed files."""
     check(run)
-    for leftover in run.path.glob(UNFINISHED):
-        if not leftover.is_dir():  # which would be an export's
-            leftover.unlink()
     table = None if run.config.word_vectors == "none" else first_weights[TABLE]
     if not _has_trained(run):
         run.write_settings()

@@ -3,10 +3,10 @@
 import random
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from qa_zoo.config.settings import Config
+from qa_zoo.config import Config
 from qa_zoo.data.examples import Example
 from qa_zoo.data.reading import read_predictions
 from qa_zoo.data.splits import checksum
@@ -31,8 +31,8 @@ def train_with_folds(config: Config, count: int) -> Path:
     if config.strategy == "multi_worker":
         raise InputError("--folds runs in one process; leave out --strategy=multi_worker")
     plan = make_plan(config.replace(dev_file="none"))
-    begun = folder.as_begun(plan.run.config, _fold_path(plan, 1, count))
-    plan.run = replace(plan.run, config=begun)
+    if folder.begun(plan.run.path):  # a fold that was deleted needs the first weights again
+        plan = make_plan(Config(**asdict(plan.run.config)), claim_folder=False)
     labelled = [example for example in plan.train if example.answers is not None]
     before: dict[str, str] = {}
     after: dict[str, str] = {}
@@ -44,7 +44,7 @@ def train_with_folds(config: Config, count: int) -> Path:
             return fold.run.path
         # The final weights: to choose any by the held-out questions would be to fit on them.
         after |= read_predictions(fold.run.predictions_file("final"), regular=True)
-        if config.init_from:
+        if plan.run.config.init_from:
             before |= read_predictions(verdict.start_predictions_file(fold.run), regular=True)
 
     say("Training on all the questions.")

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from qa_zoo.config.settings import Config, given_settings, restore, settings_in
+from qa_zoo.config import Config, Settings
+from qa_zoo.config.presets import PRESETS
+from qa_zoo.config.settings import settings_in
 from qa_zoo.data.examples import Example
 from qa_zoo.data.vectors.checkpoints import read_checkpoint
 from qa_zoo.data.vectors.pieces import names_encoder, read_pieces
@@ -33,26 +35,26 @@ _FINE_TUNING: dict[str, Any] = {
     "learning_rate": 0.001,
     "schedule": "cosine",
     "warmup": 0.1,
-    "short_epochs": 0,
-    "average_decay": 0.0,
+    "epochs": 3,
+    "max_steps": 0,
 }
-_FINE_TUNING_EPOCHS = 3
 _TRANSFORMER_RATE = 0.00005  # the rate of the RNN models would wipe out its pretraining
 
 
-def starting_point(config: Config, train: Sequence[Example]) -> tuple[Config, Vocabulary, Arrays]:
-    """The config with the sizes that its vectors settle, the vocabulary, and the given weights."""
+def starting_point(config: Config, train: Sequence[Example]) -> tuple[Settings, Vocabulary, Arrays]:
+    """The settings with the sizes that the vectors settle, the vocabulary and the first weights."""
+    settings = config.resolve()
     sizes: dict[str, int] = {}
     weights: Arrays = {}
-    if config.encoder == "transformer":
+    if settings.is_transformer:
         if not names_encoder(config.word_vectors):
             raise InputError("a transformer needs --word_vectors=hf:MODEL_ID, or such a folder")
         vocabulary, table, weights, sizes, _ = read_checkpoint(config.word_vectors)
         weights[TABLE] = table
     else:
-        vocabulary, found = word_vectors(config, train)
+        vocabulary, found = word_vectors(settings, train)
         if found is not None:
-            size = given_settings(config).get("embedding_size", found.shape[1])
+            size = config.given.get("embedding_size", found.shape[1])
             if size != found.shape[1] and not vocabulary.has_pieces:
                 raise InputError(
                     f"--embedding_size is {size}, but {config.word_vectors} has "
@@ -60,10 +62,12 @@ def starting_point(config: Config, train: Sequence[Example]) -> tuple[Config, Vo
                 )
             sizes, weights = {"embedding_size": found.shape[1]}, {TABLE: found}
     derived = {"vocabulary_size": len(vocabulary), "word_pieces": vocabulary.has_pieces}
-    return config.replace(**sizes, **derived), vocabulary, weights
+    return settings.replace(**sizes, **derived), vocabulary, weights
 
 
-def word_vectors(config: Config, train: Sequence[Example]) -> tuple[Vocabulary, np.ndarray | None]:
+def word_vectors(
+    config: Settings, train: Sequence[Example]
+) -> tuple[Vocabulary, np.ndarray | None]:
     """The vocabulary and its frozen table, which is None when the vectors are to be learned."""
     if config.word_vectors == "none":
         return _common_words(config, train), None
@@ -78,7 +82,7 @@ def word_vectors(config: Config, train: Sequence[Example]) -> tuple[Vocabulary, 
     return vocabulary, np.concatenate([padding, unknown, vectors])
 
 
-def _common_words(config: Config, train: Sequence[Example]) -> Vocabulary:
+def _common_words(config: Settings, train: Sequence[Example]) -> Vocabulary:
     """Words met only once stay unknown, so that the unknown word's vector is trained too."""
     counts: Counter[str] = Counter()
     for text in dict.fromkeys(text for e in train for text in (e.context, e.question)):
@@ -87,9 +91,16 @@ def _common_words(config: Config, train: Sequence[Example]) -> Vocabulary:
     return Vocabulary([word for word, count in common if count > 1])
 
 
-def fine_tuning_config(config: Config, source: Run, train: Sequence[Example]) -> Config:
+def open_source(init_from: str) -> Run:
+    source = Run.open(init_from)
+    source.check_single("fine-tune")
+    source.trained_files()
+    return source
+
+
+def fine_tuning_settings(config: Config, source: Run, train: Sequence[Example]) -> Settings:
     """The source's model, with defaults that suit a small data set under the user's settings."""
-    given = given_settings(config)
+    given = config.given
     model = {name: getattr(source.config, name) for name in settings_in("model")}
     for name in model.keys() & given.keys():
         if given[name] != model[name]:
@@ -97,10 +108,8 @@ def fine_tuning_config(config: Config, source: Run, train: Sequence[Example]) ->
                 f"--{name}={given[name]} conflicts with --init_from, whose {name} is {model[name]}"
             )
     defaults = _FINE_TUNING | {name: getattr(source.config, name) for name in _INHERITED}
-    if source.config.encoder == "transformer":
+    if source.config.is_transformer:
         defaults["learning_rate"] = _TRANSFORMER_RATE
-    if "max_steps" not in given:
-        defaults["epochs"] = _FINE_TUNING_EPOCHS
 
     golds = (gold for example in train for gold in example.answers or ())
     lengths = [len(token_spans(gold.text, source.config.tokenizer)) for gold in golds]
@@ -111,8 +120,9 @@ def fine_tuning_config(config: Config, source: Run, train: Sequence[Example]) ->
     is_long = {text: len(text.split()) > window for text in {example.context for example in train}}
     long_share = sum(is_long[example.context] for example in train) / len(train)
     defaults["distractors"] = max(round(long_share, 2), source.config.distractors)
-    settings = defaults | given
+    settings = {**defaults, **given}
     rows = len(train) * (1 + settings["distractors"])
     defaults["eval_every_steps"] = max(20, min(math.ceil(rows / settings["batch_size"]), 1000))
     derived = {name: getattr(source.config, name) for name in settings_in("derived")}
-    return restore(defaults | given | model | derived)
+    preset = PRESETS[source.config.model].settings
+    return config.resolve({**preset, **defaults, **model, **derived})

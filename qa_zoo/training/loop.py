@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qa_zoo.config import Config
+from qa_zoo.config import Settings
 from qa_zoo.errors import InputError
 from qa_zoo.storage.progress import Progress
 from qa_zoo.training.batches import Batches
@@ -32,7 +32,7 @@ def out_of_patience(progress: Progress, patience: int) -> bool:
 class Loop:
     """Only the chief has a `recorder` and a `monitor`."""
 
-    config: Config
+    config: Settings
     batches: Batches
     total_steps: int
     has_dev: bool

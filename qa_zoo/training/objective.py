@@ -7,12 +7,14 @@ from typing import Any
 import keras
 from keras import ops
 
-from qa_zoo.config import Config
+from qa_zoo.config import Settings
 from qa_zoo.layers.base import MASKED_LOGIT, Tensor
 from qa_zoo.layers.loss import cross_entropy, one_hot
 
 
-def span_loss(outputs: Mapping[str, Tensor], batch: Mapping[str, Tensor], config: Config) -> Tensor:
+def span_loss(
+    outputs: Mapping[str, Tensor], batch: Mapping[str, Tensor], config: Settings
+) -> Tensor:
     """Start plus end cross-entropy, summed under the batch's row weights."""
     total = 0.0
     for name in ("start", "end"):
@@ -22,7 +24,7 @@ def span_loss(outputs: Mapping[str, Tensor], batch: Mapping[str, Tensor], config
     return ops.sum(total * batch["weight"])
 
 
-def none_logit(config: Config) -> float:
+def none_logit(config: Settings) -> float:
     return 0.0 if config.no_answer or config.distractors else MASKED_LOGIT
 
 
@@ -62,7 +64,7 @@ class _Muon(keras.optimizers.Muon):
 
 
 def make_optimizer(
-    config: Config, variables: Sequence[keras.Variable], total_steps: int
+    config: Settings, variables: Sequence[keras.Variable], total_steps: int
 ) -> keras.Optimizer:
     warmup_steps = round(config.warmup * total_steps)
     rate = keras.optimizers.schedules.CosineDecay(

@@ -9,6 +9,7 @@ from qa_zoo.answering.calibration import calibrate
 from qa_zoo.answering.engine_keras import keras_engine
 from qa_zoo.answering.evaluation import evaluate
 from qa_zoo.answering.inference import Inference
+from qa_zoo.answering.policy import Policy
 from qa_zoo.data.examples import Example
 from qa_zoo.models.builder import build_model
 from qa_zoo.models.weights import assign, by_name
@@ -18,7 +19,8 @@ from qa_zoo.storage.runs import BEST_PREDICTIONS_FILE, BEST_WEIGHTS_FILE, CHECKP
 from qa_zoo.storage.tensors import Arrays, read_arrays, write_arrays
 from qa_zoo.system.writing import write_json
 from qa_zoo.text.features import Batch
-from qa_zoo.text.vocabulary import Vocabulary
+from qa_zoo.text.preprocessors import Preprocessor
+from qa_zoo.training.inputs import open_source
 from qa_zoo.training.step import Step
 from qa_zoo.training.verdict import chooses_best, start_predictions_file
 
@@ -27,9 +29,9 @@ class Recorder:
     """Scores come from a float32 copy of the model on the Reader's path, so evaluate.py agrees."""
 
     def __init__(
-        self, run: Run, vocabulary: Vocabulary, dev: Sequence[Example], step: Step
+        self, run: Run, preprocessor: Preprocessor, dev: Sequence[Example], step: Step
     ) -> None:
-        self._run, self._vocabulary, self._dev, self._step = run, vocabulary, dev, step
+        self._run, self._preprocessor, self._dev, self._step = run, preprocessor, dev, step
         self._inference: Inference | None = None
         self._saved_at = time.monotonic()
 
@@ -40,14 +42,10 @@ class Recorder:
         """Add a point to the curve, and keep the weights if it is the best."""
         config, started = self._run.config, time.monotonic()
         # The score before fine-tuning is the source's, which may have had no way to abstain.
-        scored = config if progress.step else Run.open(config.init_from).config
+        scored = config if progress.step else open_source(config.init_from).config
         logits = self._current().logits((e.question, e.context) for e in self._dev)
-        result = evaluate(
-            self._dev,
-            logits,
-            max_answer_tokens=config.max_answer_tokens,
-            can_abstain=scored.no_answer,
-        )["joint"]
+        policy = Policy(config.max_answer_tokens, scored.no_answer)
+        result = evaluate(self._dev, logits, policy)["joint"]
         progress.seconds += time.monotonic() - started
         loss = progress.loss_sum / progress.loss_steps if progress.loss_steps else None
         score = result.dev_score(self._dev, progress.step, progress.seconds, loss)
@@ -76,7 +74,7 @@ class Recorder:
     def is_sound(self, batch: Batch) -> bool:
         """Whether the weights still give finite logits. A loss only vouches for the last ones."""
         inputs = {name: batch[name][:2] for name in self._step.model.input}
-        return bool(np.isfinite(self._current().engine(inputs)).all())
+        return all(np.isfinite(x).all() for x in self._current().engine(inputs).values())
 
     def checkpoint(self, progress: Progress) -> None:
         """A run resumes from the checkpoint alone, and then writes the other two files again."""
@@ -92,7 +90,7 @@ class Recorder:
             self._model = build_model(self._run.config.replace(precision="float32"))
             assign(by_name(self._model.non_trainable_weights), self._run.vectors(), self._run.path)
             engine = keras_engine(self._model)
-            self._inference = Inference(self._run.config, self._vocabulary, engine)
+            self._inference = Inference(self._preprocessor, engine)
         weights = weights or self._step.weights()
         assign(by_name(self._model.trainable_weights), weights, self._run.path)
         return self._inference

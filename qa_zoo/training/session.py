@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qa_zoo.config.settings import Config, recipe, settings_in
+from qa_zoo.config import Config, Settings
+from qa_zoo.config.settings import recipe, settings_in
 from qa_zoo.errors import InputError
 from qa_zoo.storage.calibration import write_calibration
-from qa_zoo.storage.runs import CHECKPOINT_FILE, Progress, Run
+from qa_zoo.storage.runs import CHECKPOINT_FILE, PROGRESS_FILE, Progress, Run
 from qa_zoo.storage.tensors import Arrays, read_arrays
 from qa_zoo.system import framework
 from qa_zoo.system.console import say
@@ -32,7 +33,7 @@ def train(config: Config) -> Path:
     deadline = deadline_of(config)
     plan = make_plan(config)
     is_chief = carry_out(plan, deadline)
-    if is_chief and config.init_from and plan.dev and plan.run.progress().finished:
+    if is_chief and plan.run.config.init_from and plan.dev and plan.run.progress().finished:
         for line in fine_tuning_lines(plan.run, plan.dev):
             say(line)
     return plan.run.path
@@ -50,7 +51,7 @@ def carry_out(plan: Plan, deadline: float) -> bool:
     batches = Batches(
         plan.train,
         config,
-        plan.vocabulary,
+        plan.preprocessor.vocabulary,
         replicas=cluster.replicas,
         few_shapes=few_shapes,
         soft_targets=plan.soft_targets,
@@ -60,7 +61,7 @@ def carry_out(plan: Plan, deadline: float) -> bool:
     with clusters.reporting_lost_workers(config.strategy), ExitStack() as stack:
         if cluster.is_chief:
             stack.enter_context(folder.locked(run.path))
-            folder.prepare(run, plan.vocabulary, plan.first_weights)
+            folder.prepare(run, plan.preprocessor.vocabulary, plan.first_weights)
             folder.check_budget(run, batches)
         _run(plan, batches, cluster, deadline, stack)
     return cluster.is_chief
@@ -89,7 +90,7 @@ def _run(
             run.write_progress(progress)
         say(f"{run.path} is already finished, at step {progress.step:,}.")
         return
-    if progress.step and not state:
+    if (run.path / PROGRESS_FILE).exists() and not state:
         raise InputError(f"{run.path} has no checkpoint to resume; use it with --init_from")
 
     stop_requested = stack.enter_context(stop_requests(deadline))
@@ -111,7 +112,7 @@ def _run(
             f"{total_steps:,} steps, {config.precision} on {framework.hardware()}"
             f"{f', in {cluster.replicas} replicas' if cluster.replicas > 1 else ''}."
         )
-        recorder = Recorder(run, plan.vocabulary, plan.dev, step)
+        recorder = Recorder(run, plan.preprocessor, plan.dev, step)
         monitor = stack.enter_context(Monitor(run.path / "logs", progress.step, total_steps))
     has_dev = bool(plan.dev)
     loop = Loop(config, batches, total_steps, has_dev, cluster, step, progress, recorder, monitor)
@@ -120,14 +121,14 @@ def _run(
         _say_outcome(config, progress, total_steps)
 
 
-def _say_outcome(config: Config, progress: Progress, total_steps: int) -> None:
+def _say_outcome(config: Settings, progress: Progress, total_steps: int) -> None:
     if not progress.finished:
         say(f"Stopped at step {progress.step:,} of {total_steps:,}. Repeat the command to resume.")
     elif progress.step < total_steps:
         say(f"Stopped early: no better dev F1 in the last {config.patience} scores.")
 
 
-def _fingerprint(config: Config, run: Run) -> int:
+def _fingerprint(config: Settings, run: Run) -> int:
     """A number for all that workers must agree on. Their paths may differ."""
     derived = [getattr(config, name) for name in settings_in("derived")]
     return zlib.crc32(repr([run.data, recipe(config, ["word_vectors"]), derived]).encode())
@@ -141,7 +142,7 @@ def _checkpoint(run: Run) -> tuple[Arrays, Progress]:
         return state, Progress.from_json(notes.get("progress", ""))
 
 
-def make_step(config: Config, total_steps: int, strategy: object = None) -> "Step":
+def make_step(config: Settings, total_steps: int, strategy: object = None) -> "Step":
     if framework.start() == "jax":
         from qa_zoo.training.step_jax import JaxStep
 

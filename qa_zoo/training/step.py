@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from qa_zoo.config import Config
+from qa_zoo.config import Settings
 from qa_zoo.models.builder import build_model
 from qa_zoo.models.weights import assign, by_name, start_from, values
 from qa_zoo.storage.tensors import Arrays
@@ -18,7 +18,7 @@ from qa_zoo.training.objective import make_optimizer
 class Step(abc.ABC):
     """A model, its optimizer and its weights' moving average, and the step that moves them."""
 
-    def __init__(self, config: Config, total_steps: int) -> None:
+    def __init__(self, config: Settings, total_steps: int) -> None:
         framework.mention_unused_gpu()
         keras.utils.set_random_seed(config.seed)
         self.config = config

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from qa_zoo.config import Config
+from qa_zoo.config import Settings
 from qa_zoo.layers.base import Tensor
 from qa_zoo.training.batches import Batches
 from qa_zoo.training.objective import clip, moved_average, span_loss
@@ -15,7 +15,7 @@ from qa_zoo.training.step import Step
 
 
 class JaxStep(Step):
-    def __init__(self, config: Config, total_steps: int) -> None:
+    def __init__(self, config: Settings, total_steps: int) -> None:
         super().__init__(config, total_steps)
         fixed = self.model.non_trainable_variables  # the frozen table, and dropout's seeds
         self._groups = (self.trainable, fixed, self.optimizer.variables, self.averages)

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from qa_zoo.config import Config
+from qa_zoo.config import Settings
 from qa_zoo.layers.base import Tensor
 from qa_zoo.models.builder import tf_signature
 from qa_zoo.training.batches import Batches
@@ -17,7 +17,7 @@ from qa_zoo.training.step import Step
 class TensorFlowStep(Step):
     """Every worker makes the whole batch, and each replica takes its own rows of it."""
 
-    def __init__(self, config: Config, total_steps: int, strategy: Any = None) -> None:
+    def __init__(self, config: Settings, total_steps: int, strategy: Any = None) -> None:
         self._strategy = strategy or tf.distribute.get_strategy()
         with self._strategy.scope():
             super().__init__(config, total_steps)

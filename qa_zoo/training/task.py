@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from qa_zoo.answering.calibration import calibrate
 from qa_zoo.answering.evaluation import Evaluation, evaluate_model
 from qa_zoo.answering.inference import Inference
-from qa_zoo.config import Config
+from qa_zoo.config import Config, Settings
 from qa_zoo.data.examples import Example
 from qa_zoo.errors import InputError
 from qa_zoo.storage.calibration import write_calibration
@@ -38,7 +38,9 @@ class Task:
 
     def __init__(self, config: Config) -> None:
         self._plan = make_plan(config, claim_folder=False)
-        self.config = self._plan.run.config
+        self._settings = self._plan.run.config
+        settled = dataclasses.asdict(self._settings).items()
+        self.config = config.replace(**{n: x for n, x in settled if x != getattr(config, n)})
         self._few_shapes = framework.start() == "jax"
         self._progress = Progress(finished=True, hardware=[framework.hardware()])
         self._started = time.monotonic()
@@ -50,24 +52,24 @@ class Task:
         from qa_zoo.models.builder import build_model
         from qa_zoo.models.weights import start_from
 
-        keras.utils.set_random_seed(self.config.seed)
-        return start_from(build_model(self.config), self._plan.first_weights)
+        keras.utils.set_random_seed(self._settings.seed)
+        return start_from(build_model(self._settings), self._plan.first_weights)
 
     def loss(self) -> "keras.Loss":
         """Keras applies it to the start and to the end logits, and adds the two."""
         from qa_zoo.layers.loss import TokenCrossEntropy
         from qa_zoo.training.objective import none_logit
 
-        return TokenCrossEntropy(none_logit(self.config))
+        return TokenCrossEntropy(none_logit(self._settings))
 
     def train_dataset(self) -> "tf.data.Dataset":
         """One epoch of (inputs, targets, weights), in other batches each time that it is read."""
         plan = self._plan
-        return self._dataset(plan.train, self.config, itertools.count(), plan.soft_targets)
+        return self._dataset(plan.train, self._settings, itertools.count(), plan.soft_targets)
 
     def dev_dataset(self) -> "tf.data.Dataset":
         """For `validation_data`: the same batches every time, as plain as the data file."""
-        plain = self.config.replace(
+        plain = self._settings.replace(
             short_epochs=0, short_steps=0, rewrite=0, distractors=0, teacher="", strict=False
         )
         return self._dataset(self._dev(), plain, itertools.repeat(0), None)
@@ -76,7 +78,7 @@ class Task:
         """Logs `val_exact_match` and `val_f1`. Put it before the callbacks that watch them."""
         from qa_zoo.training.callbacks import DevScores
 
-        return DevScores(self._dev(), self.config, self._plan.vocabulary, self._add_point)
+        return DevScores(self._dev(), self._plan.preprocessor, self._add_point)
 
     def save(self, model: "keras.Model", run_dir: str | Path | None = None) -> Path:
         """Write a new run folder, by default `config.run_dir`, and return it."""
@@ -85,20 +87,20 @@ class Task:
         from qa_zoo.models.weights import assign, by_name, values
 
         # The folder holds a config and no graph, so the weights must fit what that builds.
-        stored = build_model(self.config.replace(precision="float32"))
+        stored = build_model(self._settings.replace(precision="float32"))
         assign(by_name(stored.weights), values(by_name(model.weights)), "the model")
         weights, plan = values(by_name(stored.trainable_weights)), self._plan
         path = plan.run.path if run_dir is None else user_path(run_dir)
         with new_folder(path) as folder:
             run = dataclasses.replace(plan.run, path=folder)
             run.write_settings()
-            run.write_vocabulary(plan.vocabulary)
+            run.write_vocabulary(plan.preprocessor.vocabulary)
             if TABLE not in weights:
                 run.write_vectors(by_name(stored.weights)[TABLE].numpy())
             write_arrays(run.weights_file("final"), weights)
             progress = self._progress_of(model, sum(array.size for array in weights.values()))
             if plan.dev:
-                inference = Inference(self.config, plan.vocabulary, keras_engine(stored))
+                inference = Inference(plan.preprocessor, keras_engine(stored))
                 result = evaluate_model(inference, plan.dev)["joint"]
                 progress.add(self._point(progress.step, None, result))
                 write_json(run.predictions_file("final"), result.predictions)
@@ -112,14 +114,14 @@ class Task:
         return self._plan.dev
 
     def _dataset(
-        self, examples: list[Example], config: Config, epochs: Iterator[int], soft_targets: Any
+        self, examples: list[Example], config: Settings, epochs: Iterator[int], soft_targets: Any
     ) -> "tf.data.Dataset":
         import tensorflow as tf
 
         batches = Batches(
             examples,
             config,
-            self._plan.vocabulary,
+            self._plan.preprocessor.vocabulary,
             few_shapes=self._few_shapes,
             soft_targets=soft_targets,
         )
@@ -158,7 +160,7 @@ class Task:
         return dataclasses.replace(
             self._progress,
             step=step,
-            examples=step * self.config.batch_size,
+            examples=step * self._settings.batch_size,
             seconds=time.monotonic() - self._started,
             parameters=parameters,
             curve=[point for point in self._progress.curve if point.step < step],

@@ -18,7 +18,7 @@ from absl import flags
 
 import qa_zoo
 from qa_zoo.cli import COMMANDS, main
-from qa_zoo.presets import PRESETS
+from qa_zoo.config.presets import PRESETS
 
 FLAGFILE = """\
 # Comments as the release read them.

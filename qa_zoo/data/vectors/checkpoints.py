@@ -10,8 +10,8 @@ from safetensors import SafetensorError, safe_open
 from qa_zoo.data.vectors.pieces import encoder_files, read_json_object, read_piece_list
 from qa_zoo.errors import InputError
 from qa_zoo.system.files import naming
-from qa_zoo.text.packing import FIRST, SEPARATOR
 from qa_zoo.text.vocabulary import Vocabulary
+from qa_zoo.text.wordpiece import FIRST, SEPARATOR
 
 _UNKNOWN = "[UNK]"
 # By model type: the keys of config.json, the prefix of a block, and the parts of one.

@@ -1,0 +1,89 @@
+"""The answer policy: how long an answer may be, whether there is one, and how sure it is.
+
+The Reader, `ask`, `serve`, evaluation and the SavedModel all decide by this.
+"""
+
+import dataclasses
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qa_zoo.config import ModelSpec
+from qa_zoo.errors import InputError
+from qa_zoo.storage.calibration import Calibration
+
+NO_ANSWER_THRESHOLD = 0.5
+LOW_CONFIDENCE = 0.5  # below this, an answer is more likely wrong than right
+
+
+@dataclass(frozen=True)
+class Policy:
+    max_answer_tokens: int
+    abstains: bool = False
+    calibration: Calibration | None = None
+    no_answer_threshold: float = NO_ANSWER_THRESHOLD
+
+    @classmethod
+    def of(cls, spec: ModelSpec, calibration: Calibration | None = None) -> "Policy":
+        return cls(spec.max_answer_tokens, spec.no_answer, calibration)
+
+    def with_options(
+        self, max_answer_tokens: int | None = None, no_answer_threshold: float | None = None
+    ) -> "Policy":
+        """With a user's choices, of which None keeps the run's."""
+        options = {
+            "max_answer_tokens": max_answer_tokens,
+            "no_answer_threshold": no_answer_threshold,
+        }
+        chosen: dict[str, Any] = {name: x for name, x in options.items() if x is not None}
+        check_options(**chosen)
+        return dataclasses.replace(self, **chosen)
+
+    def check_threshold(self, typed: float | None) -> None:
+        """A command refuses a threshold that would do nothing."""
+        if typed is not None and not self.abstains:
+            raise InputError(
+                "--no_answer_threshold needs a model trained on unanswerable questions"
+            )
+
+    def withholds(self, no_answer_probability: Any) -> Any:
+        """Whether a span is no answer. The exported graph passes a tensor."""
+        return (no_answer_probability > self.no_answer_threshold) & self.abstains
+
+    def confidence(self, span: Any, score: Any, sigmoid: Any = None) -> Any:
+        """The chance that a `Span` is right, or without a calibration its `score`.
+
+        The exported graph passes tensors, and its own `sigmoid`.
+        """
+        sigmoid = sigmoid or _sigmoid
+        if not self.calibration:
+            return score
+        answerable, right = (
+            sigmoid(part.logit * span.logit + part.share * span.share + part.bias)
+            for part in (self.calibration.answerable, self.calibration.right)
+        )
+        return answerable * right
+
+
+def no_answer_probability(span_logit: float) -> float:
+    """No answer against one span. A model that can abstain puts "no answer" at logit 0."""
+    return 1 / (1 + math.exp(min(span_logit, 700)))
+
+
+def _sigmoid(x: float) -> float:
+    return 0.5 + 0.5 * math.tanh(x / 2)
+
+
+def check_options(
+    no_answer_threshold: float = NO_ANSWER_THRESHOLD, min_confidence: float = 0.0, **counts: int
+) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise InputError(f"{name} must be a whole number of at least 1, not {count!r}")
+    chances = {"no_answer_threshold": no_answer_threshold, "min_confidence": min_confidence}
+    for name, chance in chances.items():
+        if not isinstance(chance, numbers.Real) or not 0 <= float(chance) <= 1:
+            raise InputError(f"{name} must be from 0 to 1, not {chance!r}")
