@@ -73,7 +73,7 @@ def one_round(reader, server, port, examples, clients):
 
 def beside_long_requests(server, port, examples):
     def seconds():
-        return statistics.median(taken for _, taken, _ in client(port, examples[:1] * 9))
+        return statistics.mean(taken for _, taken, _ in client(port, examples[:1] * 9))
 
     alone, text = seconds(), " ".join(dict.fromkeys(e.context for e in examples))[:150_000]
     connections = [http.client.HTTPConnection("127.0.0.1", port) for _ in range(2)]
