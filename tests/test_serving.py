@@ -299,6 +299,28 @@ def test_sigterm_finishes_the_request_in_hand():
         server.kill()
 
 
+@pytest.mark.slow
+def test_a_server_ends_without_unloading_a_parser_at_work(tmp_path):
+    prelude = """
+import atexit, os, time
+from qa_zoo.documents import formats, index
+read, index.PATIENCE_SECONDS = formats.read_document, 0
+formats.read_document = lambda path: time.sleep(600) if path.name == "slow" else read(path)
+atexit.register(os._exit, 1)
+"""
+    (tmp_path / "a.txt").write_text(BRIDGE)
+    command = "serve", "--run_dir=pretrained", "--port=0", tmp_path
+    process = start(*command, prelude=prelude, QA_ZOO_TOKEN="t")
+    try:
+        port = int(re.search(r":(\d+)/$", process.stderr.readline() + process.stderr.readline())[1])
+        (tmp_path / "slow").touch()
+        _, body = call(port, "/v1/ask", {"question": WHO}, Authorization="Bearer t")
+        assert body["answers"] and body["files"]["skipped"][0]["names"] == [str(tmp_path / "slow")]
+    finally:
+        process.terminate()
+        finish(process)
+
+
 def is_closed(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) != 0

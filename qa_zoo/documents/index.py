@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 Batch = tuple[int, float, int]  # as `tables.batches` gives them
 
 PATIENCE_SECONDS = 2.0  # that a question waits for a file which another thread or process parses
+_HELPER = "qa_zoo parser"
 _MOST_HELPERS = 4  # threads that parse in the background
 
 
@@ -128,7 +129,7 @@ class Index:
             _read_all(place, batches)
         elif self._helpers.acquire(timeout=_patience(max(due for _, due, _ in batches))):
             arguments = place, batches, self._helpers
-            helper = threading.Thread(target=_help, args=arguments, daemon=True)
+            helper = threading.Thread(target=_help, args=arguments, name=_HELPER, daemon=True)
             helper.start()
             helper.join(PATIENCE_SECONDS)
 
@@ -136,9 +137,14 @@ class Index:
         """Name each skipped file once."""
         before, self.inventory = self.inventory, inventory
         news = list(inventory.news(before))
-        if news or announce:
+        if news or announce or len(inventory.skipped) < len(before.skipped):
             for line in (*news, inventory.summary()):
                 say(line)
+
+
+def is_parsing() -> bool:
+    """Whether a file is being parsed in the background."""
+    return any(thread.name == _HELPER for thread in threading.enumerate())
 
 
 def _check_paths(paths: Sequence[str]) -> None:

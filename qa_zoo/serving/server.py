@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import uvicorn
 
-from qa_zoo.documents.index import Index
+from qa_zoo.documents.index import Index, is_parsing
 from qa_zoo.errors import InputError
 from qa_zoo.serving.guards import is_loopback
 from qa_zoo.serving.models import open_models
@@ -37,11 +37,25 @@ def serve(
         server = uvicorn.Server(config)
         # uvicorn raises the signal again when it has finished. It then finds this handler.
         signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+        if os.name == "posix" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
         name = f"[{address}]" if ":" in address else address
         query = f"?token={token}" if token and not chosen else ""  # a lasting one stays out of logs
         needs = ", with the token in QA_ZOO_TOKEN," if chosen else ""
         say(f"Serving {', '.join(models)}{needs} at http://{name}:{port}/{query}")
-        server.run([listener])
+        try:
+            server.run([listener])
+        except KeyboardInterrupt:
+            _end_if_parsing(130)
+            raise
+        _end_if_parsing(0)
+
+
+def _end_if_parsing(status: int) -> None:
+    """Python's orderly exit would free a parser's native library under its thread, and crash. The
+    index bears a sudden end."""
+    if is_parsing():
+        os._exit(status)
 
 
 def _chosen_token() -> str | None:
