@@ -51,7 +51,7 @@ def test_a_missing_package_is_advice_and_any_other_missing_module_a_bug(monkeypa
     def advice(name):
         return what_to_install(ModuleNotFoundError(name=name))
 
-    assert advice("markdown_it.token") == "this needs markdown-it-py: pip install markdown-it-py"
+    assert advice("office_oxide.x") == "this needs office-oxide: pip install office-oxide"
     assert advice("qa_zoo.typo") is None
     monkeypatch.setattr(platform, "system", lambda: "Darwin")
     for machine, expected in (("arm64", "`pip install .`"), ("x86_64", "no build for Intel Macs")):

@@ -1,26 +1,32 @@
 """What every file format is read into: paragraphs and headings that know where they stand."""
 
+import itertools
 import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+PANEL = 99  # the level of a tab's or a card's label, which is under any heading
+LESS_THAN = "\ufdd3"  # stands for a "<" that a parser must not take for the start of a tag
 
 _CLEAN = str.maketrans(
     dict.fromkeys((*range(10), *range(11, 32), *range(127, 161)), " ")
     | dict.fromkeys(range(55296, 57344), "�")  # half a character, from a PDF's fonts
     | {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}  # ﬁ, ﬂ
     | dict.fromkeys((0xAD, 0x200B, 0x2060, 0xFEFF), "")  # soft hyphens and other invisible breaks
+    | {ord(LESS_THAN): "<"}
 )
 _SPACES = re.compile(r"\s{2,}|[^\S ]")
 
 
-@dataclass
+@dataclass(slots=True)
 class Block:
     """A paragraph, list item, table row or heading.
 
     Each of `places` is an offset into `text`, and the line or page on which the text from there
-    stands. `level` is 1 or more for a heading. A `term` is explained by the block after it.
+    stands. `level` is 1 or more for a heading; one without text only ends the sections of its
+    level. A `term` is explained by the block after it.
     """
 
     text: str
@@ -67,7 +73,8 @@ class Block:
 
 @dataclass
 class Document:
-    """A file's blocks. `unit` is what their places count: "line", "page" or "paragraph".
+    """A file's blocks. `unit` is what their places count: "line", "page", "paragraph", "slide"
+    or "row".
 
     Each of `warnings` names something that was not read, in words that follow the file's name.
     """
@@ -76,6 +83,12 @@ class Document:
     unit: str = "line"
     title: str = ""
     warnings: tuple[str, ...] = ()
+
+
+def numbered(blocks: Iterable[Block]) -> list[Block]:
+    """With their numbers as their places, for a file in which a reader sees no lines or pages."""
+    count = itertools.count(1)
+    return [replace(b, places=[(0, next(count))]) if b.text else b for b in blocks]
 
 
 def _one_space(found: re.Match[str]) -> str:

@@ -5,16 +5,15 @@ import platform
 # By import name.
 _PACKAGES = {
     "absl": "absl-py",
-    "chardet": ("chardet", ""),
-    "docx": "python-docx",
+    "anydoc": "firecrawl-anydoc",
     "huggingface_hub": "huggingface-hub",
-    "markdown_it": "markdown-it-py",
     "ml_dtypes": "ml-dtypes",
+    "office_oxide": "office-oxide",
     "onnx": "tf2onnx",
 }
 _SAME_NAME = """
-filelock jax jinja2 matplotlib nltk numpy onnxruntime platformdirs pyarrow pypdfium2 requests rich
-safetensors starlette tf2onnx uvicorn
+chardet filelock jax jinja2 lxml matplotlib multimark nltk numpy onnxruntime platformdirs pyarrow
+pypdfium2 requests rich safetensors starlette tf2onnx uvicorn webencodings
 """
 _PACKAGES |= {name: name for name in _SAME_NAME.split()}
 _FRAMEWORK = ("keras", "tensorboard", "tensorflow")

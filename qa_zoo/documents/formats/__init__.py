@@ -1,31 +1,37 @@
-"""One module a file format, each with `read(content) -> Document`, imported when first needed."""
+"""One module a kind of file, each with `read(content) -> Document`, imported when first needed."""
 
 import importlib
 import re
 from pathlib import Path
 
 from qa_zoo.documents.blocks import Document
+from qa_zoo.documents.formats.signs import with_symbols
 from qa_zoo.errors import InputError
 from qa_zoo.system.files import open_bytes
 from qa_zoo.system.packages import what_to_install
 
-VERSION = 1  # in the key of an index; raise it with any change to how files are read and cut
+VERSION = 2  # in the key of an index; raise it with any change to how files are read and cut
 
-MAX_TEXT_BYTES = 2**25  # of plain text, Markdown or HTML: about 40,000 passages
-MAX_BINARY_BYTES = 2**29  # of PDF or Word, where most is pictures
+MAX_TEXT_BYTES = 2**25  # about 40,000 passages
+MAX_BINARY_BYTES = 2**29  # of the formats in which most is pictures
 
 _OTHER = "other"
-_FORMATS = {
-    **dict.fromkeys(("", "txt", "text", "rst", "adoc"), "plain"),
-    **dict.fromkeys(("md", "markdown", "mdx"), "markdown"),
-    **dict.fromkeys(("html", "htm", "xhtml"), "html"),
-    **dict.fromkeys(("doc", "odt", "rtf", "epub", "ppt", "pptx", "xls", "xlsx"), _OTHER),
+_SUFFIXES = {
+    "plain": "txt text rst adoc log",
+    "markdown": "md markdown mdx",
+    "html": "html htm xhtml",
+    "delimited": "csv tsv",
     "pdf": "pdf",
-    "docx": "word",
+    "office": "docx docm doc rtf pptx ppsx pptm xlsx xlsm odt odp ods",
+    "epub": "epub",
+    "mail": "eml",
+    _OTHER: "ppt xls xlsb msg pages numbers one xps djvu mobi wpd",
 }
-_LIBRARIES = {"pdf": "pypdfium2", "word": "docx"}
+_FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _TEXT_NAME = re.compile(
-    r"(README|LICEN[CS]E|COPYING|NOTICE|NEWS|CHANGELOG)\b.*|.*[-\s_v]\d+(\.\d+)+"  # Apache-2.0
+    r"[^.]*|(README|LICEN[CS]E|COPYING|NOTICE|NEWS|CHANGELOG)\b.*"
+    r"|.*[-\s_v]\d+(\.\d+)+"  # Apache-2.0
+    r"|(?!.*\.so\.).*\D\.[1-9](p|pm|ssl|posix|x)?"  # tar.1, mill.log.2
 )
 
 
@@ -40,9 +46,14 @@ def read_document(path: Path) -> Document:
     """A file of no known format is read as plain text. An error does not name the file."""
     name = format_of(path.name) or "plain"
     if name == _OTHER:
-        raise InputError("is in a format that is not read; save it as PDF, .docx or text")
-    limit = MAX_BINARY_BYTES if name in _LIBRARIES else MAX_TEXT_BYTES
+        raise InputError("is in a format that is not read; save it as PDF, .docx, .xlsx or .pptx")
     with open_bytes(path) as stream:
+        start = stream.read(8)
+        if start.startswith((b"%PDF-", b"{\\rtf")):
+            name = "pdf" if start.startswith(b"%") else "office"
+        elif name == "office" and start.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
+            name = "html"  # as web applications export a .doc
+        limit = MAX_BINARY_BYTES if name in ("pdf", "office", "epub", "mail") else MAX_TEXT_BYTES
         stream.seek(limit)
         if stream.read(1):
             raise InputError(f"is larger than the limit of {limit // 2**20} MiB")
@@ -50,11 +61,10 @@ def read_document(path: Path) -> Document:
         content = stream.read()
     if not content:
         raise InputError("is empty")
-    if content.startswith(b"%PDF-"):
-        name = "pdf"
     try:
-        module = importlib.import_module(f"{__name__}.{name}")
+        document: Document = importlib.import_module(f"{__name__}.{name}").read(content)
     except ModuleNotFoundError as error:
         raise InputError(what_to_install(error) or str(error)) from None
-    document: Document = module.read(content)
+    for block in document.blocks:
+        block.text = with_symbols(block.text)
     return document

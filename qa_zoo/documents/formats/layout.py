@@ -1,137 +1,82 @@
-"""Finding paragraphs, headings and tables in lines that only say where on a page they stand."""
+"""Finding paragraphs and headings in lines that only say where on a page they stand."""
 
 import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 
 from qa_zoo.documents.blocks import Block
-from qa_zoo.documents.formats.tables import Cell, table_blocks
+from qa_zoo.documents.formats.lines import Line, bands, table_at
 from qa_zoo.documents.formats.wrapping import Joiner, are_fields, starts_item
 
-_PAGE_NUMBER = re.compile(r"\b\d{1,5}\b")
+_NUMBER = re.compile(r"\b\d{1,5}\b")
+_PAGE_NUMBER = re.compile(r"(?i)^\W*\d+\W*$|\b(page|p\.) ?\d|\d ?(of|/) ?\d+$|^\d+ ?\||\| ?\d+$")
+_FOOTNOTE = re.compile(r"[\d⁰¹²³⁴-⁹*†‡]")
 _FRONT_PAGES = 50  # how far a printed page number may lag behind the page's place in the file
-_SENTENCE_END = re.compile(r"[.!?:][\"'\u201d\u2019)\]]?$")
+_SENTENCE_END = re.compile(r"[.!?:][\"'\u201d\u2019)\]]?[⁰¹²³⁴-⁹]*$")
 _LEAFLET = 10  # pages; anything longer has a cover
 _HEADING = 150  # characters at most
 
 
-@dataclass(eq=False)
-class Line:
-    """`cells` are its stretches of text between wide gaps, each after its left edge. Lengths are
-    in points, and `y` counts up the page."""
-
-    cells: list[tuple[float, str]]
-    page: int
-    right: float
-    y: float
-    size: float
-    bold: bool
-
-    @property
-    def text(self) -> str:
-        return " ".join(text for _, text in self.cells)
-
-    @property
-    def left(self) -> float:
-        return self.cells[0][0]
-
-
 def blocks_of(lines: list[Line]) -> list[Block]:
+    """Footnotes, and a running head once, follow the last paragraph that begins on their page."""
     sizes: Counter[float] = Counter()
     for line in lines:
         sizes[line.size] += len(line.text)
     [(body, _)] = sizes.most_common(1)
-    lines = _without_running_heads(_whole_lines(lines), body)
-    if not lines:
-        return []
-    layout = _Layout(lines, body)
-    blocks: list[Block] = []
-    prose: list[Line] = []
-    at = 0
-    while at < len(lines):
-        rows, end = _table(lines, at)
-        if rows:
-            marked = lines[at].bold and not lines[end - 1].bold
-            blocks += [*layout.paragraphs(prose), *table_blocks(rows, int(marked))]
-            prose = []
-        else:
-            prose += lines[at:end]
-        at = end
-    return blocks + list(layout.paragraphs(prose))
+    pages = [list(group) for _, group in itertools.groupby(lines, lambda line: line.page)]
+    running, kept = _running_heads(pages, body)
+    main: list[Line] = []
+    asides: list[list[Line]] = []
+    for page in pages:
+        text = [line for line in page if line not in running]
+        lowest = min((line.y for line in text if line.size > 0.9 * body), default=-1e9)
+        small = (line.y for line in text if line.y < lowest - body and _FOOTNOTE.match(line.text))
+        top = max(small, default=-1e9) + 0.5 * body
+        main += [line for line in text if line.y > top]
+        asides += [[line for line in text if line.y <= top], [x for x in page if x in kept]]
+    layout = _Layout(main or lines, body)
+    notes = [Block(b.text, b.places) for aside in asides for b in layout.paragraphs(aside)]
+    blocks = [block for block in (*layout.blocks(main), *notes) if block.text]
+    return sorted(blocks, key=lambda block: block.place(0))
 
 
-def _whole_lines(parts: list[Line]) -> list[Line]:
-    """A raised or lowered character, such as a footnote's mark, comes as a break in the line."""
-    lines = parts[:1]
-    for part in parts[1:]:
-        line = lines[-1]
-        size, gap = max(line.size, part.size), part.left - line.right
-        if part.page != line.page or abs(part.y - line.y) > 0.6 * size or not -1 < gap < size:
-            lines.append(part)
-            continue
-        left, text = line.cells[-1]
-        cells = [*line.cells[:-1], (left, f"{text} {part.cells[0][1]}"), *part.cells[1:]]
-        longer = max(line, part, key=lambda one: len(one.text))
-        lines[-1] = replace(longer, cells=cells, right=part.right)
-    return lines
-
-
-def _without_running_heads(lines: list[Line], body: float) -> list[Line]:
-    """A page's top and bottom lines go if they hold its number, or repeat an earlier page's."""
-    edges: list[Line] = []
-    pages = 0
-    for _, group in itertools.groupby(lines, lambda line: line.page):
-        on_page, pages = list(group), pages + 1
-        top, bottom = (extreme(line.y for line in on_page) for extreme in (max, min))
-        edges += [x for x in on_page if min(top - x.y, x.y - bottom) < 1 and x.size < 1.2 * body]
+def _running_heads(pages: list[list[Line]], body: float) -> tuple[set[Line], set[Line]]:
+    """The outermost lines that hold their page's number or repeat, and those to be read once."""
     marks: dict[tuple[int, int | str], list[Line]] = defaultdict(list)
-    for line in edges:
-        lags = {line.page - int(number) for number in _PAGE_NUMBER.findall(line.text)}
-        marks[round(line.y), line.text].append(line)
-        for lag in lags.intersection(range(_FRONT_PAGES)):
-            marks[round(line.y), lag].append(line)
-    running: set[Line] = set()
-    texts = Counter(line.text for line in lines)
+    inward: list[list[Line]] = []
+    for page in pages:
+        ordered = sorted(page, key=lambda line: line.y)
+        inward += [ordered[:4], ordered[:-5:-1]]
+        for line in (x for x in dict.fromkeys(inward[-1] + inward[-2]) if x.size < 1.2 * body):
+            marks[round(line.y), line.text].append(line)
+            lags = {line.page - int(number) for number in _NUMBER.findall(line.text)}
+            for lag in lags.intersection(range(_FRONT_PAGES)):
+                marks[round(line.y), lag].append(line)
+    repeated, firsts = set[Line](), set[Line]()
     for (_, mark), found in marks.items():
-        if len({line.page for line in found}) >= max(2, pages / 4):
-            is_only_here = isinstance(mark, str) and texts[mark] == len(found)
-            running.update(found[1:] if is_only_here else found)
-    return [line for line in lines if line not in running]
+        if (count := len({line.page for line in found})) < max(2, len(pages) / 4):
+            continue
+        if isinstance(mark, str):
+            firsts.add(found[0])
+        else:  # "The warranty lasts 1 year." may well stand on page 1
+            is_many = count > 4 and not all(_SENTENCE_END.search(line.text) for line in found)
+            found = [
+                x for x in found if is_many or any(_PAGE_NUMBER.search(c.text) for c in x.cells)
+            ]
+        repeated.update(found)
+    running: set[Line] = set()
+    for edge in inward:  # a table's heading may repeat too, but not in the margin
+        outer = list(itertools.takewhile(repeated.__contains__, edge))
+        while outer and abs(outer[-1].y - outer[0].y) > 1 and not _is_apart(outer, edge):
+            outer.pop()
+        running.update(outer, (x for x in edge if x in repeated and abs(x.y - edge[0].y) < 1))
+    elsewhere = {line.text for page in pages for line in page if line not in running}
+    return running, {line for line in firsts & running if line.text not in elsewhere}
 
 
-def _table(lines: list[Line], start: int) -> tuple[list[list[Cell]], int]:
-    """The rows that begin at `start` with their cells under one another, and where they end."""
-    head = lines[start]
-    if len(head.cells) < 2 or starts_item(head.text):
-        return [], start + 1
-    rows, end = [[[(f" {text}", head.page)] for _, text in head.cells]], start + 1
-    while end < len(lines):
-        line, above = lines[end], lines[end - 1]
-        columns = [_column(head, left) for left, _ in line.cells]
-        in_columns = len(set(columns)) == len(columns) and line.size < 1.1 * head.size
-        if not in_columns or (line.page == above.page and above.y - line.y > 3.5 * line.size):
-            break
-        if len(columns) > 1 and columns[0] == 0:
-            rows.append([[] for _ in head.cells])
-        elif columns == [0] and line.right > head.cells[1][0]:
-            break  # prose again; anything else is the next line of a cell
-        for column, (_, text) in zip(columns, line.cells, strict=True):
-            rows[-1][column].append((f" {text}", line.page))
-        end += 1
-    if len(rows) < 3 - head.bold:
-        return [], max(end - 1, start + 1)
-    texts = [[[text for text, _ in cell] for cell in row] for row in rows]
-    rows[1:] = [
-        row for row, text in zip(rows, texts, strict=True) if text != texts[0]
-    ]  # a new page
-    return [[[Block.of(cell)] if cell else [] for cell in row] for row in rows], end
-
-
-def _column(head: Line, left: float) -> int:
-    """The column whose heading begins nearest."""
-    return min(range(len(head.cells)), key=lambda column: abs(head.cells[column][0] - left))
+def _is_apart(outer: list[Line], edge: list[Line]) -> bool:
+    return all(abs(line.y - outer[-1].y) > 2 * line.size for line in edge[len(outer) :][:1])
 
 
 class _Layout:
@@ -152,6 +97,16 @@ class _Layout:
             larger = larger[:1] + [size for size in larger[1:] if size in inside]
         self._levels = {size: level for level, size in enumerate(larger, 1)}
 
+    def blocks(self, lines: list[Line]) -> Iterator[Block]:
+        found, prose, at = bands(lines), list[Line](), 0
+        while at < len(found):
+            table, others, at = table_at(found, at, self._spacing + 0.25)
+            prose += others
+            if table:
+                yield from (*self.paragraphs(prose), *table)
+                prose = []
+        yield from self.paragraphs(prose)
+
     def paragraphs(self, lines: list[Line]) -> Iterator[Block]:
         pieces: list[tuple[str, int]] = []
         for at, line in enumerate(lines):
@@ -171,13 +126,14 @@ class _Layout:
             yield block
 
     def _parted(self, line: Line, following: Line) -> bool:
-        """By a change of type, or by space. A new page or column goes on with the paragraph."""
+        """By a change of type, or by space. A new page or column goes on with the sentence."""
         if abs(line.size - following.size) > 0.15 * line.size:
             return True
         if line.bold != following.bold and not following.text[0].islower():
             return True
-        drop = line.y - following.y
-        return line.page == following.page and drop > (self._spacing + 0.25) * line.size
+        if line.page != following.page:
+            return bool(_SENTENCE_END.search(line.text)) and not following.text[0].islower()
+        return line.y - following.y > (self._spacing + 0.25) * line.size
 
     def _wraps(self, line: Line, following: Line, near: list[Line]) -> bool:
         """Whether the next line's first word would not have fitted on this one."""

@@ -4,14 +4,40 @@ import re
 from collections.abc import Iterator, Sequence
 
 from qa_zoo.documents.blocks import Block
+from qa_zoo.errors import InputError
 
 Cell = list[Block]
 Row = Sequence[Cell]
 
+MAX_CELLS = 1_000_000  # in one file
 MOST_COLUMNS = 100  # that one cell can span
 _MOST_HEADING_ROWS = 4
 _LABEL = 80  # characters in a column's heading
-_NUMBER = re.compile(r"[\W\d]*")
+_NUMBER = re.compile(r"(?!(19|20)\d\d$)[\W\d]*")  # but a year can head a column
+_VALUE = re.compile(r"(?!(19|20)\d\d\b)\W?\d")
+
+
+def check_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise InputError(f"has more than the limit of {MAX_CELLS:,} table cells")
+
+
+def sheet_blocks(rows: Sequence[Row]) -> Iterator[Block]:
+    """A sheet may hold titles and several tables. After a blank row, one begins with a row of
+    words that differs from its neighbours."""
+    table: list[Row] = []
+    for at, row in enumerate(rows):
+        if len(_once(row)) == 1 and not table:
+            yield from _once(row)[0]
+        elif any(row):
+            if table and not any(rows[at - 1]) and not _has_values(row):
+                is_other = _has_values(table[-1]) or any(map(_has_values, rows[at + 1 : at + 2]))
+                if len(_once(row)) > 1 and (is_other or len(_once(row)) > len(_once(table[0]))):
+                    titles = [table.pop()] if len(_once(table[-1])) == 1 else []
+                    yield from (*table_blocks(table), *table_blocks(titles))
+                    table = []
+            table.append(row)
+    yield from table_blocks(table)
 
 
 def table_blocks(rows: Sequence[Row], heading_rows: int = 0) -> Iterator[Block]:
@@ -21,9 +47,7 @@ def table_blocks(rows: Sequence[Row], heading_rows: int = 0) -> Iterator[Block]:
     if any(block.level for row in rows for cell in row for block in cell):  # it lays out a page
         yield from (block for cell in _once(c for row in rows for c in row) for block in cell)
         return
-    if not heading_rows and len(rows) > 1 and len(rows[0]) > 2:
-        texts = [_text(cell).text for cell in rows[0]]
-        heading_rows = int(not any(_NUMBER.fullmatch(text) for text in texts[1:]))
+    heading_rows = heading_rows or _unmarked_headings(rows)
     heads = rows[:heading_rows] if heading_rows <= _MOST_HEADING_ROWS else []
     if len(heads) == len(rows) or any(_size(cell) > _LABEL for row in heads for cell in row):
         heads = []
@@ -34,6 +58,11 @@ def table_blocks(rows: Sequence[Row], heading_rows: int = 0) -> Iterator[Block]:
         " ".join(_text(cell).text for cell in _once(r[column] for r in heads if column < len(r)))
         for column in range(max(map(len, heads), default=0))
     ]
+    labels = [label.removesuffix(":") for label in labels]
+    filled = {column for row in rows[len(heads) :] for column, cell in enumerate(row) if cell}
+    unused = [label for column, label in enumerate(labels) if label and column not in filled]
+    if unused:
+        yield Block("; ".join(unused), next(_text(c) for c in heads[0] if c).places[:1])
     used: set[int] = set()
     for row in rows[len(heads) :]:
         # A short cell that spans rows is read with each, and a long one with the first.
@@ -52,12 +81,32 @@ def table_blocks(rows: Sequence[Row], heading_rows: int = 0) -> Iterator[Block]:
             yield Block.joined(map(_text, cells), "; ")
 
 
+def _unmarked_headings(rows: Sequence[Row]) -> int:
+    """A first row of words, or two if it has merged cells. Two columns are names and values."""
+    if len(rows) < 2 or len(first := _once(rows[0])) < 2:
+        return 0
+    texts = [_text(cell).text for cell in first[1:]]
+    if (
+        any(map(_NUMBER.fullmatch, texts))
+        or sum(map(bool, map(_VALUE.match, texts))) > len(texts) / 2
+    ):
+        return 0
+    if max(len(_once(row)) for row in rows[:20]) == 2 or _text(_once(rows[1])[0]).text[-1:] == ":":
+        return 0
+    is_grouped = len(first) < sum(map(bool, rows[0])) and not _has_values(rows[1]) and len(rows) > 2
+    return 1 + is_grouped
+
+
+def _has_values(row: Row) -> bool:
+    return any(_VALUE.match(block.text) for cell in row for block in cell[:1])
+
+
 def _once(cells: Row | Iterator[Cell]) -> list[Cell]:
     return list({id(cell): cell for cell in cells if cell}.values())
 
 
 def _text(cell: Cell) -> Block:
-    block = Block.joined(cell, " ")
+    block = cell[0] if len(cell) == 1 else Block.joined(cell, " ")
     return Block(block.text.replace("\n", " "), block.places)
 
 
@@ -66,4 +115,4 @@ def _size(cell: Cell) -> int:
 
 
 def _labelled(label: str, value: Block) -> Block:
-    return Block.joined([Block.of([(label.removesuffix(":"), value.place(0))]), value], ": ")
+    return Block.joined([Block(label, value.places[:1]), value], ": ")

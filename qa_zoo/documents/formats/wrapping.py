@@ -7,6 +7,7 @@ _ITEM = re.compile(
     r"\s*(?:[-*+\u2022\u2023\u25aa\u25cf\u25e6\u2013\uf0b7]|\(?(?:\d{1,2}|[a-z])[.)])\s"
 )
 _FIELD = re.compile(r"\s*\w[\w /-]{0,30}:\s")
+_LEADER = re.compile(r"(?:\. ?){5}\S+$")
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _REST_OF_PATH = re.compile(r"\s*\w[\w-]+[/._]\w")
 _SLASHED = re.compile(r"(?<!\w)\w++/\w+")
@@ -18,9 +19,14 @@ def starts_item(line: str) -> bool:
     return bool(_ITEM.match(line))
 
 
+def has_leader(line: str) -> bool:
+    """Whether dots lead to its last word."""
+    return bool(_LEADER.search(line[-30:]))
+
+
 def are_fields(line: str, following: str) -> bool:
-    """Whether both are `Key: value` lines."""
-    return bool(_FIELD.match(line) and _FIELD.match(following))
+    """Whether both are `Key: value` lines, or the first is `Key ..... value`."""
+    return bool((_FIELD.match(line) and _FIELD.match(following)) or has_leader(line))
 
 
 class Joiner:

@@ -1,0 +1,183 @@
+"""What reading files costs, and how much of them it keeps.
+
+    python benchmarks/reading.py growth [KIND...]    time and memory at two sizes, under a cap
+    python benchmarks/reading.py indexing FOLDER...  the CPU time of a first index
+    python benchmarks/reading.py evidence FOLDER...  each with docs/ and questions.jsonl
+
+`growth` needs Linux, and fails if ten times the size costs over twelve times as much. To compare
+two versions with the other jobs, put each on PYTHONPATH in turn.
+"""
+
+import argparse
+import json
+import os
+import re
+import resource
+import sys
+import tempfile
+import time
+import zipfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+from qa_zoo import InputError
+from qa_zoo.documents.formats import read_document
+from qa_zoo.documents.index import Index
+from qa_zoo.documents.passages import cut
+
+TESTS = Path(__file__).parents[1] / "tests"
+sys.path.append(str(TESTS))
+
+from document_files import docx, pdf, zipped  # noqa: E402
+
+MEMORY_CAP = 2**31
+MOST_GROWTH = 12
+NOISE = 0.05, 10  # seconds and megabytes, under which a ratio says nothing
+PROSE = "The miller greases the wheel each spring and keeps a note of it.\n"
+
+
+def repeated(unit, start="", end=""):
+    return lambda size: (start + unit * (size // len(unit)) + end).encode()
+
+
+def grown(suffix, member, before, unit):
+    """A test's file, with `unit` inserted many times. {n} in it counts up."""
+
+    def make(size):
+        with zipfile.ZipFile(TESTS / f"cases/office/mill.{suffix}") as archive:
+            files = {name: archive.read(name) for name in archive.namelist()}
+        units = "".join(unit.format(n=n) for n in range(10, size // len(unit)))
+        return zipped(files | {member: files[member].decode().replace(before, units + before, 1)})
+
+    return make
+
+
+def pages(words):
+    return lambda size: pdf(*[words] * (size // (40 * len(words))))
+
+
+WORD = f"<w:p><w:r><w:rPr><w:i/></w:rPr><w:t>{PROSE}</w:t></w:r></w:p>"
+KINDS = {
+    "prose.txt": repeated(PROSE * 5 + "\n"),
+    "one-paragraph.txt": repeated(PROSE),
+    "one-line.txt": repeated(PROSE[:-1]),
+    "one-word.txt": repeated("a"),
+    "dots.txt": repeated("Desk ...... 211\n\n"),
+    "blank.txt": repeated("\n", ".a"),
+    "table.rst": repeated("   * - Tern\n     - 3 kg\n", ".. list-table::\n\n"),
+    "source.1": repeated(f".TP\n.B \\-a\n{PROSE}", ".TH A 1\n"),
+    "escapes.1": repeated("\\h'\\f[\\[", ".TH A 1\n"),
+    "prose.md": repeated(PROSE * 5 + "\n"),
+    "table.md": repeated("| Tern | 3 kg | red |\n", "| Model | Weight | Colour |\n|-|-|-|\n"),
+    "script.md": repeated(PROSE + "\n", "Add a <script src=x> tag.\n\n"),
+    "brackets.md": repeated("<a [`*<Ab "),
+    "cards.mdx": repeated(f"<Card title='A'>\n{PROSE}</Card>\n"),
+    "prose.html": repeated(f"<p class=a>{PROSE * 5}"),
+    "table.html": repeated("<tr><td>Tern<td>3 kg<td>red", "<table>"),
+    "nested.html": repeated("<div><table><tr><td>Tern"),
+    "unfinished.html": repeated("<a b=' <!-- "),
+    "table.csv": repeated("Tern,3 kg,red\n", "Model,Weight,Colour\n"),
+    "wide.csv": lambda size: b"\n".join([b"Tern," * (size // 15)] * 3),
+    "prose.eml": repeated(PROSE, "Subject: A\n\n"),
+    "fields.eml": repeated(" a@example.org,\n", "To:", "\nText"),
+    "prose.rtf": repeated(f"{{\\i {PROSE}}}\\par ", "{\\rtf1 ", "}"),
+    "prose.docx": lambda size: docx(WORD * (size // len(WORD))),
+    "table.docx": lambda size: docx(
+        f"<w:tbl>{f'<w:tr><w:tc>{WORD}</w:tc><w:tc>{WORD}</w:tc></w:tr>' * (size // 280)}</w:tbl>"
+    ),
+    "prose.odt": grown("odt", "content.xml", "</office:text>", f"<text:p>{PROSE}</text:p>"),
+    "prose.pptx": grown(
+        "pptx", "ppt/slides/slide1.xml", "</p:txBody>", f"<a:p><a:r><a:t>{PROSE}</a:t></a:r></a:p>"
+    ),
+    "table.xlsx": grown(
+        "xlsx",
+        "xl/worksheets/sheet1.xml",
+        "</sheetData>",
+        '<row r="{n}"><c r="A{n}"><v>{n}</v></c><c r="B{n}"><v>2.5</v></c></row>',
+    ),
+    "prose.epub": grown("epub", "OEBPS/sections/section0001.xhtml", "</body>", f"<p>{PROSE}</p>"),
+    "prose.pdf": pages([(60, 60 + 12 * n, f"{n % 7} {PROSE[:-1]}") for n in range(50)]),
+    "table.pdf": pages([(60 + n % 5 * 90, 60 + n // 5 * 12, f"Tern {n}") for n in range(250)]),
+}
+
+
+def peak_megabytes():
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def cost(small, path):
+    """The least CPU time of three, and the memory beyond what a small file of the kind takes."""
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    read_document(small)
+    before, seconds, refusal = peak_megabytes(), [], ""
+    while len(seconds) < 3 and sum(seconds) < 5:
+        began = time.process_time()
+        try:
+            list(cut(read_document(path)))
+        except InputError as error:
+            refusal = str(error)
+        seconds.append(time.process_time() - began)
+    return min(seconds), peak_megabytes() - before, refusal
+
+
+def growth(arguments, work):
+    print("| Kind | Seconds | Times | Megabytes | Times | |")
+    print("| --- | ---: | ---: | ---: | ---: | --- |")
+    too_steep = []
+    for kind in arguments.names or KINDS:
+        (small := work / f"small-{kind}").write_bytes(KINDS[kind](20_000))
+        costs = []
+        for size in (arguments.size // 10, arguments.size):
+            (work / kind).write_bytes(KINDS[kind](size))
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                costs.append(pool.submit(cost, small, work / kind).result())
+        slower, larger = (costs[1][at] / max(costs[0][at], NOISE[at]) for at in (0, 1))
+        seconds, megabytes, refusal = costs[1]
+        row = f"{kind} | {seconds:.2f} | {slower:.1f} | {megabytes:.0f} | {larger:.1f} | {refusal}"
+        print(f"| {row} |", flush=True)
+        too_steep += [kind] * (max(slower, larger) > MOST_GROWTH)
+    if too_steep:
+        raise SystemExit(f"over {MOST_GROWTH} times: {', '.join(too_steep)}")
+
+
+def indexing(arguments, work):
+    os.environ["QA_ZOO_CACHE"] = str(work)
+    for folder in arguments.names:
+        began = time.process_time()
+        passages = Index(folder).size()
+        print(f"{folder}: {passages:,} passages in {time.process_time() - began:.2f} s")
+
+
+def evidence(arguments, work):
+    """A piece of evidence is kept if one passage has all its letters and digits in a row."""
+
+    def letters(text):
+        return re.sub(r"[\W_]", "", text.lower())
+
+    for folder in map(Path, arguments.names):
+        texts = {
+            path.name: [letters(passage.body.text) for passage in cut(read_document(path))]
+            for path in (folder / "docs").iterdir()
+        }
+        questions = map(json.loads, (folder / "questions.jsonl").read_text().splitlines())
+        pieces = {(q["document"], e) for q in questions for e in q["evidence"] if letters(e)}
+        kept = sum(any(letters(piece) in text for text in texts[name]) for name, piece in pieces)
+        print(f"{folder.name}: {kept} of {len(pieces)}")
+
+
+def main():
+    jobs = {"growth": growth, "indexing": indexing, "evidence": evidence}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--size", type=int, default=2_000_000, help="growth: the larger, in bytes")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as work:
+        jobs[arguments.job](arguments, Path(work))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+"""reStructuredText's markup, rewritten line for line as the plain text that it stands for."""
+
+import re
+
+from qa_zoo.documents.formats.signs import raised
+
+_DEFINITION = re.compile(r"^ *\.\. \|([^|\n]+)\| replace::(.*(?:\n +[^\s.].*)*+)", re.M)
+_LIST_TABLE = re.compile(r"^( *+)\.\. list-table::(.*)((?:\n(?:\1 .*|$))*+)", re.M)
+_LONGEST = 200  # characters of a substitution
+ROW, CELL = "\ufdd4\ufdd5"
+
+
+def without_markup(text: str) -> str:
+    """Each row of a list table comes to begin with ROW, and each of its cells with CELL."""
+    given = {name: " ".join(value.split())[:_LONGEST] for name, value in _DEFINITION.findall(text)}
+    if given:
+        text = _DEFINITION.sub(lambda found: "\n" * found[0].count("\n"), text)
+        text = re.sub(r"\|(\S[^|\n]*)\|_{0,2}", lambda used: given.get(used[1], used[0]), text)
+    text = re.sub(r"(?:\\ )?:sup(?:erscript)?:`([^`\n]*)`", lambda power: raised(power[1]), text)
+    return _LIST_TABLE.sub(_marked, text)
+
+
+def _marked(table: re.Match[str]) -> str:
+    """Its blank lines become a space that is not white, to keep the table together."""
+    first = re.search(r"(?m)^( +)\*( +)-(?= |$)", table[3])
+    if not first or len(first[0]) > 80:
+        return table[0]
+    options, rows = table[3][: first.start()], table[3][first.start() :].rstrip()
+    rows = re.sub(
+        rf"(?m)^{first[1]}([* ]){first[2]}-(?= |$)", lambda m: ROW * (m[1] == "*") + CELL, rows
+    )
+    rows = re.sub(
+        r"(?m)^ *$", "\u2060", ROW * bool(re.search(":header-rows: *[1-9]", options)) + rows
+    )
+    return (
+        table[2]
+        + "\n" * options.count("\n")
+        + rows
+        + "\n" * table[3][len(table[3].rstrip()) :].count("\n")
+    )

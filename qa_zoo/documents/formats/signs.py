@@ -1,0 +1,34 @@
+"""Text whose meaning lies in how it is set: superscripts, and letters of the Symbol font."""
+
+import re
+
+_RAISED = str.maketrans("0123456789+-\u2212\u2013()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁽⁾ⁿ")
+_GREEK = "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ"
+_SYMBOLS = dict(enumerate(_GREEK, ord("A"))) | dict(
+    zip(b"\xa3\xa5\xae\xb0\xb1\xb3\xb4\xb8\xb9\xbb\xd6\xe5", "≤∞→°±≥×÷≠≈√∑", strict=True)  # noqa: RUF001
+)
+# Office programs store a symbol font's characters from U+F000 on.
+_SYMBOLS |= {0xF000 + code: _SYMBOLS.get(code, chr(code)) for code in (*range(32, 65), *_SYMBOLS)}
+_STORED = re.compile(r"[\uf020-\uf0ff](?:(?=\w)|(?<=\w.)|(?<=\d .)|(?<= .)(?= \d))")
+
+
+def raised(text: str, before: str = "") -> str:
+    """A superscript, so that 10³ is not 103. After a word it is a footnote's mark, which a space
+    keeps out of that word. An ordinal's ending or a sign stays as it is."""
+    if re.match(r"\W*$|\s*(\[|st|nd|rd|th)", text) and text not in "+-\u2212\u2013":
+        return text
+    is_number = re.fullmatch(r"[-+\u2212\u2013\d\s(),n]*", text)
+    if text and re.fullmatch(r"[^\W\d][a-z]{3}", before[-4:]):
+        return " " + (text.translate(_RAISED) if is_number else text)
+    return text.translate(_RAISED) if is_number else "^" + text
+
+
+def with_symbols(text: str) -> str:
+    """Where the font is not known, such a character is Symbol's if it is in a word or by a number.
+    Elsewhere it is more often a bullet from Wingdings."""
+    return _STORED.sub(lambda sign: in_symbol_font(sign[0]), text)
+
+
+def in_symbol_font(text: str) -> str:
+    """What that font shows for the text: μ for m."""
+    return text.translate(_SYMBOLS)
