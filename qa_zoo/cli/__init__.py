@@ -25,7 +25,7 @@ COMMANDS = {
     "serve": "Answer over HTTP, with a page to try it in.",
     "indexes": "List the search indexes that ask and serve keep, or clear them.",
     "train": "Train a model, resume a run or fine-tune one.",
-    "evaluate": "Score a run, or a predictions file, as the official SQuAD scripts do.",
+    "evaluate": "Score a run or its predictions as SQuAD does, or `ask` on your own questions.",
     "export": "Write a run as a SavedModel, for ONNX Runtime, or as a compact copy.",
     "ensemble": "Join runs into one that averages them.",
     "import": "Make a run of a BERT or DistilBERT question-answering checkpoint.",

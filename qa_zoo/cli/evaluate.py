@@ -4,6 +4,7 @@ from pathlib import Path
 from absl import flags
 
 from qa_zoo.answering.scoring import evaluate
+from qa_zoo.cli import evaluate_documents
 from qa_zoo.cli import flags as shared
 from qa_zoo.config.presets import DECODERS
 from qa_zoo.errors import InputError
@@ -29,12 +30,17 @@ def define(values: shared.Flags) -> None:
         "it, as NAME-DECODER.json.",
         values,
     )
+    evaluate_documents.define(values)
     shared.define_strict(values)
     shared.define_json(values)
 
 
 def run(values: shared.Flags) -> None:
     shared.require(values, "data_file")
+    evaluate_documents.check_flags(values)
+    if values.documents:
+        evaluate_documents.run(values)
+        return
     for name in _NEED_A_MODEL.split() if values.predictions is not None else ():
         if values[name].present:
             raise InputError(f"--{name} needs a model, and cannot be used with --predictions")

@@ -46,11 +46,18 @@ class DocumentAnswer:
 
 @dataclass(frozen=True)
 class Result:
-    """The answers, the places of the passages that were read, and the files that were searched."""
+    """The answers, and the passages that were read."""
 
     answers: list[DocumentAnswer]
-    looked_in: list[str]
-    files: Inventory
+    found: Search
+
+    @property
+    def looked_in(self) -> list[str]:
+        return list(dict.fromkeys(_source(hit, 0) for hit in self.found.hits))
+
+    @property
+    def files(self) -> Inventory:
+        return self.found.inventory
 
     def plain(self) -> dict[str, Any]:
         answers = [dataclasses.asdict(answer) for answer in self.answers]
@@ -64,17 +71,24 @@ class Asker:
         self.reader = reader
         self.weights = read_weights(reader.run.path)
 
-    def ask(self, index: Index, question: str, top_k: int, min_confidence: float) -> Result:
+    def ask(
+        self,
+        index: Index,
+        question: str,
+        top_k: int,
+        min_confidence: float,
+        within: str | None = None,
+    ) -> Result:
         check_options(min_confidence=min_confidence, top_k=top_k)
-        found = index.search(check_question(question), min(max(top_k, PASSAGES), _MOST_PASSAGES))
+        count = min(max(top_k, PASSAGES), _MOST_PASSAGES)
+        found = index.search(check_question(question), count, within)
         offered = candidates(found, self.spans(found, max(top_k, SPANS)), self.reader.policy)
         places: dict[str, list[Candidate]] = {}
         for candidate in sorted(offered, key=lambda one: -one.chance(self.weights)):
             if candidate.chance(self.weights) >= min_confidence:
                 places.setdefault(_gist(candidate.text), []).append(candidate)
         answers = [self._answer(same) for same in list(places.values())[:top_k]]
-        looked_in = list(dict.fromkeys(_source(hit, 0) for hit in found.hits))
-        return Result(answers, looked_in, found.inventory)
+        return Result(answers, found)
 
     def spans(self, found: Search, count: int = SPANS) -> list[list[Span]]:
         """Each passage's best spans, which share no text."""

@@ -81,9 +81,15 @@ class Index:
         """How many passages there are."""
         return self._use(lambda database, _: tables.size(database))[0]
 
-    def search(self, question: str, count: int) -> Search:
-        """The best passages of the files as they are now."""
-        found, inventory = self._use(lambda db, place: search(db, question, count, place.as_named))
+    def files(self) -> dict[str, str]:
+        """The files that were read: each as it is named in answers, and its real path."""
+        return self._use(lambda db, place: {place.as_named(p): p for p in tables.paths(db)})[0]
+
+    def search(self, question: str, count: int, within: str | None = None) -> Search:
+        """The best passages of the files as they are now, or of the one at a real path."""
+        found, inventory = self._use(
+            lambda database, place: search(database, question, count, place.as_named, within)
+        )
         self._report(inventory)
         return dataclasses.replace(found, inventory=inventory)
 

@@ -38,12 +38,17 @@ class Search:
 
 
 def search(
-    database: sqlite3.Connection, question: str, count: int, rename: Callable[[str], str]
+    database: sqlite3.Connection,
+    question: str,
+    count: int,
+    rename: Callable[[str], str],
+    within: str | None = None,
 ) -> Search:
     """Up to `count` different passages, best first. `rename` makes a hit's `file` of its path."""
-    total = tables.size(database)
+    first, last, total = tables.extent(database, within)
+    matching = f"FROM words(?) WHERE rowid BETWEEN {first} AND {last}"
     matches = {
-        word: database.execute("SELECT count(*) FROM words(?)", [quoted(word)]).fetchone()[0]
+        word: database.execute(f"SELECT count(*) {matching}", [quoted(word)]).fetchone()[0]
         for word in keywords(question)
     }
     weights = {word: math.log((total + 1) / (found + 0.5)) for word, found in matches.items()}
@@ -53,7 +58,7 @@ def search(
         if (brought := brought + matches[word]) <= _MOST_MATCHES or not chosen:
             chosen.append(quoted(word))
     hits: dict[str, Hit] = {}
-    best = "SELECT rowid, -bm25(words) AS score FROM words(?) ORDER BY score DESC, rowid LIMIT ?"
+    best = f"SELECT rowid, -bm25(words) AS score {matching} ORDER BY score DESC, rowid LIMIT ?"
     rows = database.execute(best, [" OR ".join(chosen), count * _MOST_COPIES]) if chosen else []
     for rowid, bm25 in list(rows):
         passage, path, name = tables.passage(database, rowid)

@@ -88,6 +88,25 @@ def size(database: sqlite3.Connection) -> int:
     return int(database.execute("SELECT passages FROM state").fetchone()[0])
 
 
+def paths(database: sqlite3.Connection) -> list[str]:
+    """Of the files that were read."""
+    rows = database.execute("SELECT path FROM files WHERE problem = '' ORDER BY path")
+    return [os.fsdecode(path) for (path,) in rows]
+
+
+def extent(database: sqlite3.Connection, path: str | None) -> tuple[int, int, int]:
+    """The first and last id of a file's passages, or of all, and their number. A file's are added
+    together, so no others lie between."""
+    if path is None:
+        return 0, 2**63 - 1, size(database)
+    [(first, last, count)] = database.execute(
+        "SELECT min(id), max(id), count(*) FROM passages"
+        " WHERE file = (SELECT id FROM files WHERE path = ?)",
+        [os.fsencode(path)],
+    )
+    return first or 0, last or 0, count
+
+
 def digest(files: Iterable[Found]) -> str:
     summed = hashlib.sha256()
     for found in files:

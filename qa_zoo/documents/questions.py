@@ -1,0 +1,112 @@
+"""A user's own questions about documents, and the rule by which a quotation answers one."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from qa_zoo.data.formats.fields import as_text, unexpected
+from qa_zoo.errors import InputError
+from qa_zoo.system.files import naming, parse_json, read_text
+from qa_zoo.system.limits import check_question
+
+QUOTED_WORDS = 80  # of a quotation, that count
+_RUN = 6  # words in a row
+_WORD = re.compile(r"[^\W_]+")
+_LABELS = {"answer", "answers", "evidence"}
+
+
+@dataclass(frozen=True)
+class Question:
+    """With neither `answers` nor `evidence`, the documents do not answer it. `document` is the
+    file that does, if known, and `is_asked_alone` says that no other is to be searched."""
+
+    text: str
+    answers: tuple[str, ...] = ()
+    evidence: tuple[str, ...] = ()
+    document: str = ""
+    is_asked_alone: bool = False
+
+    @property
+    def is_answerable(self) -> bool:
+        return bool(self.answers or self.evidence)
+
+    def is_about(self, file: str) -> bool:
+        """`document` may leave out the folders in front, and have either kind of slash."""
+        wanted = Path(self.document.replace("\\", "/")).parts
+        return not wanted or Path(file).absolute().parts[-len(wanted) :] == wanted
+
+    def is_answered_by(self, text: str, file: str, most: int | None = QUOTED_WORDS) -> bool:
+        """Whether the `most` first words share six in a row with a piece of evidence or, without
+        any, with an answer. A shorter piece must be there whole, and in the right file."""
+        quoted = f" {' '.join(_words(text)[:most])} "
+        for piece in map(_words, self.evidence or self.answers):
+            if len(piece) >= _RUN or (piece and self.is_about(file)):
+                starts = range(max(len(piece) - _RUN, 0) + 1)
+                if any(f" {' '.join(piece[at : at + _RUN])} " in quoted for at in starts):
+                    return True
+        return False
+
+
+def read_questions(path: str | Path) -> list[Question]:
+    """From JSON Lines, a JSON list, or a table with a header row."""
+    text = read_text(path).strip()
+    with naming(path):
+        rows = list(_objects(text) if text.startswith(("{", "[")) else _table(text))
+        if not rows:
+            raise InputError("has no questions")
+        if not any(_LABELS & row.keys() for _, row in rows):
+            raise InputError("has no field or column named answer or evidence")
+        questions = []
+        for place, row in rows:
+            with naming(place):
+                questions.append(_question(row))
+    return questions
+
+
+def _objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    for line, value in parse_json(text):
+        for number, item in enumerate(value if isinstance(value, list) else [value], 1):
+            place = f"item {number}" if isinstance(value, list) else f"line {line}"
+            if not isinstance(item, dict):
+                raise unexpected(place, item, "an object")
+            yield place, {name.strip().lower(): field for name, field in item.items()}
+
+
+def _table(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    for delimiter in ",;\t":
+        header = next(csv.reader([text.partition("\n")[0].partition("\r")[0]], delimiter=delimiter))
+        if "question" in (names := [name.strip().lower() for name in header]):
+            break
+    else:
+        raise InputError("expected JSON Lines, or a table with a column named question")
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=delimiter != "\t")
+    try:
+        next(rows)
+        for cells in rows:
+            if "".join(cells[len(names) :]).strip():
+                raise csv.Error(f"more cells than columns; put quotes around any {delimiter!r}")
+            if "".join(cells).strip():
+                yield f"line {rows.line_num}", dict(zip(names, cells + [""] * len(names)))  # noqa: B905
+    except csv.Error as error:
+        raise InputError(f"line {rows.line_num}: {error}") from None
+
+
+def _question(row: Mapping[str, Any]) -> Question:
+    def texts(name: str) -> tuple[str, ...]:
+        values = value if isinstance(value := row.get(name), list) else [value]
+        return tuple(filter(None, (as_text(value, name).strip() for value in values)))
+
+    document, scope = (as_text(row.get(name), name).strip() for name in ("document", "scope"))
+    is_asked_alone = scope.lower() == "document"
+    if scope.lower() not in ("", "document", "collection") or (is_asked_alone and not document):
+        raise InputError("scope must be collection, or document beside a document's name")
+    answers, text = texts("answer") + texts("answers"), check_question(row.get("question"))
+    return Question(text.strip(), answers, texts("evidence"), document, is_asked_alone)
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())

@@ -1,0 +1,117 @@
+"""`evaluate --documents`: the file of questions, the rule for a right answer, and the report."""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from qa_zoo import InputError
+from qa_zoo.cli import main
+from qa_zoo.documents.evaluation import Trial, measures
+from qa_zoo.documents.questions import Question, read_questions
+
+EVALUATE = ("evaluate", "--run_dir=pretrained", "--documents=docs", "--data_file=questions")
+WHO = "Who designed the bridge?"
+
+
+@pytest.fixture(autouse=True)
+def _documents(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("docs").mkdir()
+    Path("docs/orla.md").write_text("The bridge was designed by Ines Varga in 1932.")
+    Path("docs/mill.md").write_text("The mill was designed by Tom Reed. It grinds rye.")
+
+
+def write(*rows):
+    Path("questions").write_text("\n".join(map(json.dumps, rows)))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'question,answer\n"Who, then?",Zoë\n\nWhy?\n'.encode(),
+        "\ufeffQuestion ;Answer;Notes\r\nWho, then?;Zoë;x\r\n;;\r\nWhy?; ;\r\n".encode(),
+        "question\tanswer\nWho, then?\tZoë\nWhy?\t".encode("utf-16"),
+        '{"question": "Who, then?", "answers": ["Zoë"]}\n{"question": "Why?"}'.encode(),
+        b'[{"question": "Who, then?", "answer": "Zo\\u00eb"}, {"question": "Why?"}]',
+    ],
+)
+def test_questions_are_read_as_people_save_them(content):
+    Path("questions").write_bytes(content)
+    assert read_questions("questions") == [Question("Who, then?", ("Zoë",)), Question("Why?")]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "column named question"),
+        ("question,answer", "no questions"),
+        ("question,expected\nWho?,Ines", "named answer or evidence"),
+        ("question,answer\nWho, then?,Ines", "line 2: more cells"),
+        ('question,answer\n"Who?,Ines\nWhy?,', "line 3"),
+        ("question,answer\n,Ines", "line 2: the question is empty"),
+        ('{"question": "Who?", "answer": "x", "scope": "document"}', "line 1: scope"),
+        ("[1]", "item 1"),
+    ],
+)
+def test_a_bad_file_names_its_fault(content, cause):
+    Path("questions").write_text(content)
+    with pytest.raises(InputError, match=cause):
+        read_questions("questions")
+
+
+def test_a_quotation_needs_six_words_in_a_row_or_all_of_a_short_piece_in_its_file():
+    long = Question("?", ("one",), ("One two, three four five six seven.",), "a/b.md")
+    assert long.is_answered_by("x TWO three (four) five six seven", "other.md")
+    assert not long.is_answered_by("one two three four five", "a/b.md")
+    assert not long.is_answered_by("x " * 75 + "one two three four five six", "a/b.md")
+    short = Question("?", ("Room 4",), document="a/b.md")
+    assert short.is_answered_by("In room 4.", "docs/a/b.md")
+    assert not short.is_answered_by("In room 47.", "a/b.md")
+    assert not short.is_answered_by("In room 4.", "aa/b.md")
+
+
+def test_measures_and_faults():
+    def trial(answer, confidence, *texts, is_found=True):
+        guesses = [
+            SimpleNamespace(text=text, sentence=text, file="", confidence=confidence)
+            for text in texts
+        ]
+        return Trial(Question("?", answer), guesses, is_found)
+
+    trials = [
+        trial(("rye",), 1.0, "rye"),
+        trial(("rye",), 0.25, "rye"),
+        trial(("rye",), 0.75, "oats", "rye"),
+        trial(("rye",), 0, is_found=False),
+        trial((), 0.5, "oats", is_found=False),
+    ]
+    assert [t.fault(0.5) for t in trials] == ["", "confidence", "reading", "search", "confidence"]
+    assert list(measures(trials).values()) == [5, 4, 75, 50, 75, 25, 25, 50, 100, 0.4]
+
+
+def test_the_command_reports_each_failure(run):
+    write(
+        {"question": WHO, "answer": "Ines Varga"},
+        {"question": "Who designed it?", "answer": "Tom Reed", "document": "mill.md"}
+        | {"scope": "document"},
+        {"question": "Which cereal?", "evidence": "It grinds rye"},
+        {"question": "Why do zebras juggle?"},
+    )
+    report = json.loads(run(*EVALUATE, "--json", "--min_confidence=0.1"))
+    assert (report["questions"], round(report["first_right"])) == (4, 67)
+    assert [(f["question"], f["fault"]) for f in report["failures"]] == [
+        ("Which cereal?", "search")
+    ]
+    assert "search     Which cereal?" in run(*EVALUATE)
+
+
+def test_the_command_refuses_what_it_cannot_do(capsys):
+    write({"question": WHO, "answer": "Ines Varga", "document": "gone.md"})
+    for arguments, cause in [
+        (EVALUATE, "'gone.md' must name one"),
+        ((*EVALUATE, "--truncate"), "--truncate cannot be used with --documents"),
+        (("evaluate", "--data_file=questions", "--min_confidence=0.2"), "needs --documents"),
+    ]:
+        assert main(arguments) == 2 and cause in capsys.readouterr().err
