@@ -14,7 +14,7 @@ import pytest
 from document_files import ROWS, TABLE, document, docx, passages, read, text_of, where, zipped
 
 from qa_zoo import InputError
-from qa_zoo.documents.formats import marking
+from qa_zoo.documents.formats.limits import LIMITS
 
 CASES = Path(__file__).parent / "cases" / "office"
 SUFFIXES = ["docx", "odt", "rtf", "doc", "epub", "pptx", "odp", "xlsx", "ods"]
@@ -184,6 +184,13 @@ def with_member(suffix, name, data):
         )
 
 
+def test_a_formula_that_was_never_worked_out_is_named():
+    name = "xl/worksheets/sheet3.xml"
+    with zipfile.ZipFile(CASES / "mill.xlsx") as archive:
+        sheet = archive.read(name).replace(b"</row>", b'<c r="C1"><f>1+2</f></c></row>')
+    assert "formulas without" in document("a.xlsx", with_member("xlsx", name, sheet)).warnings[1]
+
+
 @pytest.mark.parametrize(
     ("name", "make", "cause"),
     [
@@ -205,7 +212,7 @@ def with_member(suffix, name, data):
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(name, make, cause, monkeypatch):
-    monkeypatch.setattr(marking, "MAX_XML_BYTES", 2**20)
+    monkeypatch.setitem(LIMITS, "MiB of markup", 1)
     with pytest.raises(InputError, match=cause):
         read(name, make())
 

@@ -41,7 +41,9 @@ class Block:
         places: list[tuple[int, int]] = []
         size, gap = 0, ""
         for piece, place in pieces:
-            piece = _SPACES.sub(_one_space, gap + piece.translate(_CLEAN))
+            piece = gap + piece
+            if "  " in piece or not (piece.isascii() and piece.isprintable()):
+                piece = _SPACES.sub(_one_space, piece.translate(_CLEAN))
             text = piece.rstrip() if size else piece.strip()
             gap = piece[len(piece.rstrip()) :]
             if text:
@@ -53,9 +55,12 @@ class Block:
 
     @classmethod
     def joined(cls, blocks: Iterable["Block"], between: str) -> "Block":
-        kept, places, size = [block for block in blocks if block.text], [], 0
+        kept, size = [block for block in blocks if block.text], 0
+        places: list[tuple[int, int]] = []
         for block in kept:
-            places += [(size + offset, place) for offset, place in block.places]
+            for offset, place in block.places:
+                if not places or places[-1][1] != place:
+                    places.append((size + offset, place))
             size += len(block.text) + len(between)
         return cls(between.join(block.text for block in kept), places)
 

@@ -5,15 +5,13 @@ import re
 from pathlib import Path
 
 from qa_zoo.documents.blocks import Document
+from qa_zoo.documents.formats.limits import LIMITS, MIB, check
 from qa_zoo.documents.formats.signs import with_symbols
 from qa_zoo.errors import InputError
 from qa_zoo.system.files import open_bytes
 from qa_zoo.system.packages import what_to_install
 
 VERSION = 2  # in the key of an index; raise it with any change to how files are read and cut
-
-MAX_TEXT_BYTES = 2**25  # about 40,000 passages
-MAX_BINARY_BYTES = 2**29  # of the formats in which most is pictures
 
 _OTHER = "other"
 _SUFFIXES = {
@@ -28,6 +26,7 @@ _SUFFIXES = {
     _OTHER: "ppt xls xlsb msg pages numbers one xps djvu mobi wpd",
 }
 _FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_SIZES = {"pdf": "MiB", "office": "MiB", "epub": "MiB", "mail": "MiB of mail"}
 _TEXT_NAME = re.compile(
     r"[^.]*|(README|LICEN[CS]E|COPYING|NOTICE|NEWS|CHANGELOG)\b.*"
     r"|.*[-\s_v]\d+(\.\d+)+"  # Apache-2.0
@@ -53,10 +52,9 @@ def read_document(path: Path) -> Document:
             name = "pdf" if start.startswith(b"%") else "office"
         elif name == "office" and start.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
             name = "html"  # as web applications export a .doc
-        limit = MAX_BINARY_BYTES if name in ("pdf", "office", "epub", "mail") else MAX_TEXT_BYTES
-        stream.seek(limit)
-        if stream.read(1):
-            raise InputError(f"is larger than the limit of {limit // 2**20} MiB")
+        limit = _SIZES.get(name, "MiB of text")
+        stream.seek(LIMITS[limit] * MIB)
+        check(LIMITS[limit] + len(stream.read(1)), limit)
         stream.seek(0)
         content = stream.read()
     if not content:

@@ -8,15 +8,16 @@ from collections import Counter
 from collections.abc import Iterator
 
 from qa_zoo.documents.blocks import Block, Document
+from qa_zoo.documents.formats.limits import check
 from qa_zoo.documents.formats.plain import as_text
-from qa_zoo.documents.formats.tables import check_cells, sheet_blocks
+from qa_zoo.documents.formats.tables import sheet_blocks
 
 
 def read(content: bytes) -> Document:
     text = re.sub(r"\Asep=.\n", "", as_text(content))  # Excel's hint
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     delimiter = max("\t;|,", key=lambda delimiter: _fit(text[:100_000], delimiter))
-    check_cells(text.count(delimiter) + text.count("\n"))
+    check(text.count(delimiter) + text.count("\n"), "table cells")
     try:
         rows = list(_rows(text, delimiter, strict=True))
     except csv.Error:  # a quote that opens no cell, and must not swallow the rows after it

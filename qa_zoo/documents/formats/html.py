@@ -1,14 +1,15 @@
 """HTML, as the text that a browser can show of it, less its menus and what is struck out."""
 
 import re
-from collections import Counter, deque
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
 from qa_zoo.documents.blocks import PANEL, Block, Document
+from qa_zoo.documents.formats.limits import check
 from qa_zoo.documents.formats.plain import as_text
 from qa_zoo.documents.formats.signs import raised
-from qa_zoo.documents.formats.tables import MOST_COLUMNS, Cell, check_cells, table_blocks
+from qa_zoo.documents.formats.tables import MOST_COLUMNS, Cell, table_blocks
 from qa_zoo.errors import InputError
 
 
@@ -52,6 +53,7 @@ def read(content: bytes, classes: dict[str, str] | None = None) -> Document:
 
 def parse(html: str, classes: dict[str, str] | None = None) -> Document:
     """A tag's `data-sourcepos` is its line in the file from which the HTML was made."""
+    check(html.count("<"), "tags")
     parser = _Parser(classes or {})
     try:
         parser.feed(html + " ")  # not close(): as in a browser, an unfinished tag is not text
@@ -101,7 +103,7 @@ class _Parser(HTMLParser):
         self._title: list[tuple[str, int]] = []
         self._tables: list[_Table] = []
         self._stack: list[list[str]] = []  # each open tag, and then its states
-        self._open: Counter[str] = Counter()  # of those tags and states
+        self._open: dict[str, int] = defaultdict(int)  # of those tags and states
         self._tabs: deque[list[str]] = deque()  # the labels that await their panels
         self._labels: dict[str, list[str]] = {}  # by the id of a tab, or of what something unfolds
         self._only_links, self._last_closed = True, ""
@@ -117,7 +119,7 @@ class _Parser(HTMLParser):
         while self._stack and self._stack[-1][0] in _CLOSES.get(tag, ()):
             self._pop()
         attributes = {name: value or "" for name, value in attrs}
-        if line := re.match("[0-9]{1,9}", attributes.get("data-sourcepos", "")):
+        if attrs and (line := re.match("[0-9]{1,9}", attributes.pop("data-sourcepos", ""))):
             self._shift = int(line[0]) - self.getpos()[0]
         states = self._states(tag, attributes)
         if tag in _BLOCKS or ":panel" in states:
@@ -144,7 +146,7 @@ class _Parser(HTMLParser):
         elif tag in ("td", "th") and self._tables:
             spans = (_span(attributes.get(name, "")) for name in ("colspan", "rowspan"))
             self._cells += self._tables[-1].add_cell(tag == "th" or self._open["thead"] > 0, *spans)
-            check_cells(self._cells)
+            check(self._cells, "table cells")
 
     def handle_endtag(self, tag: str) -> None:
         if tag in _HEADINGS:  # it ends a heading of any level
@@ -153,6 +155,8 @@ class _Parser(HTMLParser):
             pass
 
     def handle_data(self, data: str) -> None:
+        if not (self._pieces or data.strip() or self._open[":tab"]):
+            return
         if self._stack and self._stack[-1][0] == "title" and not self._open["svg"]:
             self._title.append((data, 0))
         elif self._open["style"]:

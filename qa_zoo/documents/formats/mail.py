@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+from typing import Any
 
 from qa_zoo.documents.blocks import Block, Document, numbered
 from qa_zoo.documents.formats import html, plain
@@ -10,10 +11,14 @@ _FIELDS = ("From", "To", "Cc", "Date", "Subject")
 _LONGEST_FIELD = 5000  # characters; the library's time grows faster than a field's length
 
 
+class _Policy(email.policy.EmailPolicy):
+    def header_fetch_parse(self, name: str, value: str) -> Any:
+        return super().header_fetch_parse(name, value[:_LONGEST_FIELD])
+
+
 def read(content: bytes) -> Document:
-    message = email.message_from_bytes(content, policy=email.policy.default)
-    given = {name.title(): value[:_LONGEST_FIELD] for name, value in message.raw_items()}
-    fields = {n: message.policy.header_fetch_parse(n, given[n]) for n in _FIELDS if n in given}
+    message = email.message_from_bytes(content, policy=_Policy())
+    fields = {name: message[name] for name in _FIELDS if name in message}
     blocks = [Block.of((f"{name}: {value}\n", 1) for name, value in fields.items())]
     if (body := message.get_body(("html", "plain"))) is not None:
         text = plain.as_text(body.get_payload(decode=True), body.get_content_charset())  # type: ignore[arg-type]

@@ -8,8 +8,8 @@ from multimark import Options, markdown_to_html
 
 from qa_zoo.documents.blocks import LESS_THAN, Block, Document
 from qa_zoo.documents.formats.html import UNSEEN, VOID, parse
+from qa_zoo.documents.formats.limits import check
 from qa_zoo.documents.formats.plain import as_text
-from qa_zoo.documents.formats.tables import check_cells
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(\w[\w-]* *[:=].*?\n)\1[ \t]*$", re.S | re.M)
 _TITLE = re.compile("^title *[:=](.*)", re.M)
@@ -27,7 +27,8 @@ _OPTIONS = Options.UNSAFE | Options.SOURCEPOS | Options.STRIKETHROUGH_DOUBLE_TIL
 
 def read(content: bytes) -> Document:
     text, fields = as_text(content), ""
-    check_cells(text.count("|"))
+    check(text.count("|"), "table cells")
+    check(text.count("<") + text.count("*") + text.count("`"), "tags")
     if front := _FRONT_MATTER.match(text):
         text, fields = "\n" * front[0].count("\n") + text[front.end() :], front[2]
     is_mdx = any(not sign["code"] for sign in _SIGN_OF_MDX.finditer(text))

@@ -18,12 +18,11 @@ from typing import Any
 
 from lxml import etree
 
+from qa_zoo.documents.formats.limits import MIB, check
 from qa_zoo.documents.formats.signs import in_symbol_font, raised
-from qa_zoo.errors import InputError
 
 NEXT, HIDDEN, MARGINS = "\ufdd0\ufdd1\ufdd2"
 FORMATS = ("docx", "pptx", "xlsx", "odt", "odp", "ods", "rtf")
-MAX_XML_BYTES = 2**26
 
 _DRAWING = "http://schemas.openxmlformats.org/drawingml/2006/main"
 _OFF = ("0", "false", "off", "none", "baseline", "subscript")
@@ -38,6 +37,7 @@ class Marked:
     content: bytes = b""
     is_paged: bool = False
     has_hidden: bool = False
+    lacks_values: bool = False
 
 
 def marked(content: bytes, kind: str) -> Marked:
@@ -52,9 +52,10 @@ def open_zip(content: bytes, texts: tuple[str, ...]) -> dict[str, bytes]:
     """The members whose names end in one of `texts`."""
     archive = zipfile.ZipFile(io.BytesIO(content))
     members = [member for member in archive.infolist() if member.filename.lower().endswith(texts)]
-    if sum(member.file_size for member in members) > MAX_XML_BYTES:
-        raise InputError(f"unpacks to more than the limit of {MAX_XML_BYTES // 2**20} MiB of text")
-    return {member.filename: archive.open(member).read(member.file_size) for member in members}
+    check(sum(member.file_size for member in members) / MIB, "MiB of markup")
+    files = {member.filename: archive.open(member).read(member.file_size) for member in members}
+    check(sum(data.count(b"<") for data in files.values()), "tags")
+    return files
 
 
 def parse_xml(content: bytes) -> Any:
@@ -82,7 +83,7 @@ class _Package(Marked):
                 archive.writestr(
                     name, data if tree is None else etree.tostring(tree, encoding="utf-8")
                 )
-        return Marked(content.getvalue(), self.is_paged, self.has_hidden)
+        return Marked(content.getvalue(), self.is_paged, self.has_hidden, self.lacks_values)
 
 
 def _all(element: Any, *tags: str) -> list[Any]:
@@ -202,13 +203,18 @@ def _workbook(package: _Package) -> None:
     striking = {str(number) for number, font in enumerate(fonts) if _is_on(font, "strike")}
     looks = [look for looks in package.find(styles, "cellXfs") for look in looks]
     struck = {str(number) for number, look in enumerate(looks) if look.get("fontId") in striking}
-    strings = package.find(r"xl/sharedStrings\.xml", "si") if struck else []
+    strings = package.find(r"xl/sharedStrings\.xml", "si")
+    sizes = {str(number): sum(map(len, x.itertext())) for number, x in enumerate(strings)}
+    used = (v.text for v in package.find(sheets, "v") if v.getparent().get("t") == "s")
+    check(sum(sizes.get(number, 0) for number in used), "characters")
     mixed = {str(number) for number, string in enumerate(strings) if _all(string, "rPr")}
     for part in package.find(rf"xl/workbook\.xml|{sheets}", "sheet", "row", "col"):
         if part.get("hidden", "0") not in _OFF or part.get("state", "visible") != "visible":
             package.has_hidden = True
             if part.tag.endswith("row"):  # emptied but kept, so that the others keep their numbers
                 part[:], part.attrib["hidden"] = [], "0"
+    cells = (formula.getparent() for formula in package.find(sheets, "f"))
+    package.lacks_values = any(not c.findtext("{*}v") and c.get("t") != "str" for c in cells)
     for rows in package.find(sheets, "sheetData"):
         for cell in _all(rows, "c") if struck else ():
             is_mixed = cell.get("t") == "s" and cell.findtext("{*}v") in mixed
@@ -295,6 +301,9 @@ def _rtf(content: bytes) -> bytes:
         shown = in_symbol_font(text.decode("latin-1"))
         return b"{\\uc0 %s}" % b"".join(b"\\u%d " % ord(sign) for sign in shown if sign >= " ")
 
+    content = re.sub(rb"[0-9a-fA-F\r\n]{500,}+", b" ", content)  # pictures
+    check(len(content) / MIB, "MiB of markup")
+    check(content.count(b"{") + content.count(b"\\par"), "tags")
     fonts = re.findall(rb"\\f(\d+)(?:\\[a-z]+\d* ?|\{[^{}]*\}){0,9}Symbol[;{]", content)[:9]
     run = (  # the font, any other control words, and the text up to the next
         rb"(\\f(?:%s)(?!\d)(?: ?\\(?!f\d|u-?\d)[a-z]+-?\d*+){0,30}+ ?+)"

@@ -9,14 +9,17 @@ import anydoc
 from qa_zoo.documents.blocks import Block, Document, numbered
 from qa_zoo.documents.formats import marking
 from qa_zoo.documents.formats.html import parse
+from qa_zoo.documents.formats.limits import check
 from qa_zoo.documents.formats.signs import raised
-from qa_zoo.documents.formats.tables import Cell, check_cells, sheet_blocks, table_blocks
+from qa_zoo.documents.formats.tables import Cell, sheet_blocks, table_blocks
 from qa_zoo.errors import InputError
 
 _UNITS = {"pptx": "slide", "odp": "slide", "xlsx": "row", "ods": "row"}
 _MARKS = re.compile(f"([{marking.NEXT}{marking.HIDDEN}{marking.MARGINS}])")
 _ROMAN = ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"]
 _ENCRYPTED = "is encrypted; save a copy without a password"
+_HIDDEN = "has hidden slides, sheets, rows or columns, which are left out"
+_NO_VALUES = "has formulas without their results; open it in a spreadsheet and save it"
 _OLD_WORD = "is an old Word file, so numbering, equations and hidden text may be misread; use .docx"
 
 
@@ -41,8 +44,8 @@ def read(content: bytes) -> Document:
     except BaseException as error:  # from zipfile, zlib and lxml, or a panic in a converter
         damaged = f"is damaged, or not an office file ({error})"
         raise InputError(_ENCRYPTED if "encrypt" in str(error).lower() else damaged) from None
-    hidden = ("has hidden slides, sheets, rows or columns, which are left out",)
-    return Document(blocks, unit, warnings=hidden * marked.has_hidden)
+    warnings = (_HIDDEN,) * marked.has_hidden + (_NO_VALUES,) * marked.lacks_values
+    return Document(blocks, unit, warnings=warnings)
 
 
 def _old_word(content: bytes) -> Document:
@@ -116,7 +119,7 @@ class _Reader:
         rows: list[list[Cell]] = []
         for slots in (grid := table.grid):
             self._cells += len(slots)
-            check_cells(self._cells)
+            check(self._cells, "table cells")
             rows.append([])
             if self._unit == "row":
                 self._place = len(rows)

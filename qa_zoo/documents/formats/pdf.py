@@ -14,12 +14,10 @@ from pypdfium2 import raw
 
 from qa_zoo.documents.blocks import Document
 from qa_zoo.documents.formats.layout import blocks_of
+from qa_zoo.documents.formats.limits import check
 from qa_zoo.documents.formats.lines import Line, Span
 from qa_zoo.documents.formats.signs import raised
 from qa_zoo.errors import InputError
-
-MAX_PAGES = 20_000
-MAX_CHARACTERS = 2**25
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
 
@@ -49,16 +47,14 @@ def read(content: bytes) -> Document:
 
 
 def _all_lines(file: pypdfium2.PdfDocument) -> list[Line]:
-    if len(file) > MAX_PAGES:
-        raise InputError(f"has {len(file):,} pages; the limit is {MAX_PAGES:,}")
+    check(len(file), "pages")
     if file.get_formtype() == raw.FORMTYPE_ACRO_FORM:
         file.init_forms()
     lines: list[Line] = []
     characters = 0
     for number, page in enumerate(file, 1):
         text_page = page.get_textpage()
-        if (characters := characters + text_page.count_chars()) > MAX_CHARACTERS:
-            raise InputError(f"has more than the limit of {MAX_CHARACTERS:,} characters")
+        check(characters := characters + text_page.count_chars(), "characters")
         lines += _Page(page, text_page, number).lines()
         page.close()
     return lines

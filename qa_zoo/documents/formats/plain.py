@@ -9,7 +9,8 @@ import webencodings
 
 from qa_zoo.documents.blocks import Block, Document
 from qa_zoo.documents.formats import rest, roff
-from qa_zoo.documents.formats.tables import Cell, check_cells, table_blocks
+from qa_zoo.documents.formats.limits import check
+from qa_zoo.documents.formats.tables import Cell, table_blocks
 from qa_zoo.documents.formats.wrapping import Joiner, are_fields, starts_item
 from qa_zoo.errors import InputError
 from qa_zoo.system.files import decode_file
@@ -39,7 +40,10 @@ def as_text(content: bytes, charset: str | None = None) -> str:
     text = decode_file(content) if is_unicode else webencodings.decode(content, declared)[0]
     if "\x00" in text:
         raise InputError("is not text: it holds NUL bytes, as a program does")
-    return _TERMINAL.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    check(max(text.count("\n"), text.count("\r")), "lines")
+    if "\x1b" in text or "\x08" in text:
+        text = _TERMINAL.sub("", text)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read(content: bytes) -> Document:
@@ -49,7 +53,7 @@ def read(content: bytes) -> Document:
 
 def parse(text: str) -> Document:
     text, manual = rest.without_markup(text), _MANUAL.match(text[:500])
-    check_cells(text.count("|") + text.count(rest.CELL))
+    check(text.count("|") + text.count(rest.CELL), "table cells")
     lines = [(line.rstrip().expandtabs(), n) for n, line in enumerate(text.split("\n"), 1)]
     if manual:  # the paragraphs of an option's description stay together
         depths = [0, *(_indent(line) for line, _ in lines), 0]

@@ -2,22 +2,27 @@
 
 import re
 
+from qa_zoo.documents.formats.limits import check
 from qa_zoo.documents.formats.signs import raised
 
 _DEFINITION = re.compile(r"^ *\.\. \|([^|\n]+)\| replace::(.*(?:\n +[^\s.].*)*+)", re.M)
 _LIST_TABLE = re.compile(r"^( *+)\.\. list-table::(.*)((?:\n(?:\1 .*|$))*+)", re.M)
-_LONGEST = 200  # characters of a substitution
+_USE = re.compile(r"\|(\S[^|\n]*)\|_{0,2}")
 ROW, CELL = "\ufdd4\ufdd5"
 
 
 def without_markup(text: str) -> str:
     """Each row of a list table comes to begin with ROW, and each of its cells with CELL."""
-    given = {name: " ".join(value.split())[:_LONGEST] for name, value in _DEFINITION.findall(text)}
+    given = {name: " ".join(value.split()) for name, value in _DEFINITION.findall(text)}
     if given:
         text = _DEFINITION.sub(lambda found: "\n" * found[0].count("\n"), text)
-        text = re.sub(r"\|(\S[^|\n]*)\|_{0,2}", lambda used: given.get(used[1], used[0]), text)
-    text = re.sub(r"(?:\\ )?:sup(?:erscript)?:`([^`\n]*)`", lambda power: raised(power[1]), text)
-    return _LIST_TABLE.sub(_marked, text)
+        check(sum(len(given.get(name, "")) for name in _USE.findall(text)), "characters")
+        text = _USE.sub(lambda used: given.get(used[1], used[0]), text)
+    if ":sup" in text:
+        text = re.sub(
+            r"(?:\\ )?:sup(?:erscript)?:`([^`\n]*)`", lambda power: raised(power[1]), text
+        )
+    return _LIST_TABLE.sub(_marked, text) if "list-table::" in text else text
 
 
 def _marked(table: re.Match[str]) -> str:

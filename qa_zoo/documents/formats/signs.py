@@ -26,7 +26,7 @@ def raised(text: str, before: str = "") -> str:
 def with_symbols(text: str) -> str:
     """Where the font is not known, such a character is Symbol's if it is in a word or by a number.
     Elsewhere it is more often a bullet from Wingdings."""
-    return _STORED.sub(lambda sign: in_symbol_font(sign[0]), text)
+    return text if text.isascii() else _STORED.sub(lambda sign: in_symbol_font(sign[0]), text)
 
 
 def in_symbol_font(text: str) -> str:

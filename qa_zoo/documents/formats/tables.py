@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from qa_zoo.documents.blocks import Block
-from qa_zoo.errors import InputError
 
 Cell = list[Block]
 Row = Sequence[Cell]
 
-MAX_CELLS = 1_000_000  # in one file
 MOST_COLUMNS = 100  # that one cell can span
 _MOST_HEADING_ROWS = 4
 _LABEL = 80  # characters in a column's heading
@@ -17,25 +15,22 @@ _NUMBER = re.compile(r"(?!(19|20)\d\d$)[\W\d]*")  # but a year can head a column
 _VALUE = re.compile(r"(?!(19|20)\d\d\b)\W?\d")
 
 
-def check_cells(count: int) -> None:
-    if count > MAX_CELLS:
-        raise InputError(f"has more than the limit of {MAX_CELLS:,} table cells")
-
-
 def sheet_blocks(rows: Sequence[Row]) -> Iterator[Block]:
     """A sheet may hold titles and several tables. After a blank row, one begins with a row of
     words that differs from its neighbours."""
     table: list[Row] = []
+    width = 0
     for at, row in enumerate(rows):
         if len(_once(row)) == 1 and not table:
             yield from _once(row)[0]
         elif any(row):
             if table and not any(rows[at - 1]) and not _has_values(row):
                 is_other = _has_values(table[-1]) or any(map(_has_values, rows[at + 1 : at + 2]))
-                if len(_once(row)) > 1 and (is_other or len(_once(row)) > len(_once(table[0]))):
+                if len(_once(row)) > 1 and (is_other or len(_once(row)) > width):
                     titles = [table.pop()] if len(_once(table[-1])) == 1 else []
                     yield from (*table_blocks(table), *table_blocks(titles))
                     table = []
+            width = width if table else len(_once(row))
             table.append(row)
     yield from table_blocks(table)
 
@@ -107,7 +102,7 @@ def _once(cells: Row | Iterator[Cell]) -> list[Cell]:
 
 def _text(cell: Cell) -> Block:
     block = cell[0] if len(cell) == 1 else Block.joined(cell, " ")
-    return Block(block.text.replace("\n", " "), block.places)
+    return Block(block.text.replace("\n", " "), block.places) if "\n" in block.text else block
 
 
 def _size(cell: Cell) -> int:
@@ -115,4 +110,6 @@ def _size(cell: Cell) -> int:
 
 
 def _labelled(label: str, value: Block) -> Block:
-    return Block.joined([Block(label, value.places[:1]), value], ": ")
+    start = f"{label}: " if label else ""
+    later = [(at + len(start), place) for at, place in value.places[1:]]
+    return Block(start + value.text, value.places[:1] + later)

@@ -1,0 +1,21 @@
+"""How much of one file is read. Memory goes by its parts as well as by its bytes."""
+
+from qa_zoo.errors import InputError
+
+MIB = 2**20
+LIMITS = {
+    "MiB": 512,  # of the formats in which most is pictures
+    "MiB of mail": 64,
+    "MiB of markup": 64,  # unpacked from an office file
+    "MiB of text": 32,  # about 40,000 passages
+    "lines": 1_000_000,
+    "tags": 2_000_000,
+    "table cells": 1_000_000,
+    "pages": 20_000,
+    "characters": 33_000_000,
+}
+
+
+def check(count: float, what: str) -> None:
+    if count > LIMITS[what]:
+        raise InputError(f"is over the limit of {LIMITS[what]:,} {what}")
