@@ -26,7 +26,7 @@ from qa_zoo import Reader, metrics
 from qa_zoo.data.splits import read_labelled
 from qa_zoo.report.tables import print_table
 from qa_zoo.storage.runs import Run
-from qa_zoo.storage.shipped import READERS
+from qa_zoo.storage.sources import READERS
 from qa_zoo.system import framework
 
 BASELINE = "DistilBERT, ONNX int8"

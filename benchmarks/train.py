@@ -24,7 +24,7 @@ from qa_zoo.report.tables import print_table
 from qa_zoo.storage.runs import TABLE
 from qa_zoo.system import framework
 from qa_zoo.training.batches import Batches
-from qa_zoo.training.inputs import word_vectors
+from qa_zoo.training.inputs import starting_point
 
 STOCK = "stock Keras LSTM, float32, padded to 350"
 DEFAULT = {"qa_zoo": {}, "qa_zoo, float32": {"precision": "float32"}}
@@ -101,10 +101,10 @@ def main():
         batch_size=arguments.batch_size,
         word_vectors=arguments.word_vectors,
         dropout_sites="all",  # as in torch_bidaf.py
-    ).resolve()
+    )
     examples = read_examples(arguments.train_file, "train", strict=False)
-    vocabulary, table = word_vectors(config, examples)
-    config = config.replace(vocabulary_size=len(table), embedding_size=table.shape[1])
+    config, vocabulary, weights = starting_point(config, examples)
+    table = weights["embedding/table"]
     on_jax = os.environ.get("KERAS_BACKEND") == "jax"
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the rows share one GPU
     batches = Batches(examples, config, vocabulary, few_shapes=on_jax)

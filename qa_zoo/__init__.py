@@ -5,8 +5,9 @@ Importing the package starts no framework; Keras is imported when a model is fir
 
 import os
 
-# Before anything imports ONNX Runtime, whose official builds otherwise send usage reports.
+# Before anything imports ONNX Runtime or the hub's client, which otherwise send usage reports.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import importlib
 from pathlib import Path
@@ -17,12 +18,13 @@ from qa_zoo.config import Config
 from qa_zoo.config.registry import register
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import Run
-from qa_zoo.storage.shipped import PRETRAINED
+from qa_zoo.storage.sources import PRETRAINED
 from qa_zoo.system import framework
 
 if TYPE_CHECKING:
     import keras
 
+    from qa_zoo.answering.matching import Embedder, Ranker
     from qa_zoo.answering.scoring import evaluate
     from qa_zoo.documents import Documents
     from qa_zoo.exporting.formats import export
@@ -34,7 +36,9 @@ __all__ = [
     "Answer",
     "Config",
     "Documents",
+    "Embedder",
     "InputError",
+    "Ranker",
     "Reader",
     "Task",
     "build_model",
@@ -49,6 +53,8 @@ __all__ = [
 # Imported at first use, so that a program that only answers waits for none of them.
 _HOMES = {
     "Documents": "documents",
+    "Embedder": "answering.matching",
+    "Ranker": "answering.matching",
     "Task": "training.task",
     "compare": "report.comparing",
     "evaluate": "answering.scoring",
@@ -88,7 +94,7 @@ def build_model(config: Config, *, load_vectors: bool = False) -> "keras.Model":
 
 def load_model(run_dir: str | Path, *, weights: str | None = None) -> "keras.Model":
     """A run's model in float32. `weights` is "best" or "final"; the default prefers "best"."""
-    run = Run.open(PRETRAINED if run_dir is None else run_dir)
+    run = Run.open(PRETRAINED if run_dir is None else run_dir, full_precision=True)
     framework.start()
     from qa_zoo.answering import engine_keras
 

@@ -14,7 +14,7 @@ import qa_zoo
 from qa_zoo.data.splits import read_labelled
 from qa_zoo.exporting.ensembles import add_dev_score, describe
 from qa_zoo.storage.runs import Ensemble, Run
-from qa_zoo.storage.shipped import shipped_folder
+from qa_zoo.storage.sources import shipped_folder
 
 MEMBERS = ["pretrained:bidaf_plus", "pretrained:minilm"]
 SHARES = [0.4, 0.6]

@@ -15,7 +15,7 @@ from qa_zoo.report import bootstrap
 from qa_zoo.report.results import has_paper_recipe
 from qa_zoo.report.tables import format_table
 from qa_zoo.storage.records import RECORD_FILE, Record
-from qa_zoo.storage.shipped import DEFAULT
+from qa_zoo.storage.sources import DEFAULT
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")

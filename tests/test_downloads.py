@@ -12,10 +12,8 @@ from pathlib import Path
 import pytest
 import requests
 
-from qa_zoo.config.presets import PRESETS
 from qa_zoo.data import downloads, transfer
 from qa_zoo.data.downloads import Download, resolve_data
-from qa_zoo.data.vectors.pieces import PINNED, encoder_files
 from qa_zoo.data.vectors.sources import read_vectors
 from qa_zoo.errors import InputError
 from qa_zoo.system.files import cache_dir
@@ -140,31 +138,6 @@ def test_a_bad_certificate_is_called_that(monkeypatch):
     monkeypatch.setattr(requests, "get", refuse)
     with pytest.raises(InputError, match=r"certificate is not trusted.*REQUESTS_CA_BUNDLE"):
         resolve_data("squad", "dev")
-
-
-@pytest.fixture
-def hub(monkeypatch):
-    hub = pytest.importorskip("huggingface_hub")
-    monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *arguments, **options: None)
-    monkeypatch.setattr(hub, "hf_hub_download", lambda model, file, revision: f"{model}/{revision}")
-    return hub
-
-
-def test_the_presets_encoders_are_pinned_and_any_revision_can_be_named(hub):
-    sources = {str(preset.settings.get("word_vectors")) for preset in PRESETS.values()}
-    assert {source[3:] for source in sources if source.startswith("hf:")} == PINNED.keys()
-    for model, commit in PINNED.items():
-        assert encoder_files(f"hf:{model}", "vocab.txt") == [Path(model, commit)]
-        assert encoder_files(f"hf:{model}@main", "vocab.txt") == [Path(model, "main")]
-
-
-def test_a_broken_encoder_download_is_one_line(hub, monkeypatch):
-    def break_off(*arguments, **options):
-        raise RuntimeError("peer closed\nthe connection")
-
-    monkeypatch.setattr(hub, "hf_hub_download", break_off)
-    with pytest.raises(InputError, match=r"cannot fetch vocab\.txt .*peer closed the connection"):
-        encoder_files("hf:some/model", "vocab.txt")
 
 
 def test_offline_there_is_one_line_that_names_the_flags(capsys):

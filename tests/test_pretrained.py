@@ -14,7 +14,7 @@ from qa_zoo.data.examples import Gold
 from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
 from qa_zoo.storage.runs import Run
-from qa_zoo.storage.shipped import READERS
+from qa_zoo.storage.sources import READERS
 
 EXAMPLES = read_data(DEV).examples
 CARD = (ROOT / "docs" / "pretrained.md").read_text()

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qa_zoo import Config, InputError
-from qa_zoo.data.vectors.pieces import read_pieces
+from qa_zoo.importing.pieces import read_pieces
 from qa_zoo.text.features import read_tokens
 from qa_zoo.text.preprocessors import make_preprocessor
 from qa_zoo.text.questions import usual_question
@@ -93,17 +93,17 @@ def test_pieces_are_greedy_longest_matches():
 
 
 def test_encoder_table_is_centred_and_reduced_to_its_main_axes(encoder_folder):
-    vocabulary, table = read_pieces(str(encoder_folder), 5)
+    vocabulary, table = read_pieces(encoder_folder, 5)
     assert "[PAD]" not in vocabulary.entries and table.shape == (len(vocabulary.entries), 5)
     np.testing.assert_allclose(table.mean(axis=0), 0, atol=1e-5)
-    _, whole = read_pieces(f"hf:{encoder_folder}", 1000)
+    _, whole = read_pieces(encoder_folder, 1000)
     strengths = np.linalg.svd(whole, compute_uv=False)[:5]
     np.testing.assert_allclose(np.linalg.norm(table, axis=0), strengths, rtol=1e-4)
 
 
 def test_a_folder_that_is_not_an_encoder_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"vocab\.txt: no such file"):
-        read_pieces(str(tmp_path), 5)
+    with pytest.raises(InputError, match=r"has no tokenizer\.json, vocab\.txt"):
+        read_pieces(tmp_path, 5)
 
 
 @settings(derandomize=True, deadline=None)

@@ -10,6 +10,8 @@ from qa_zoo.storage.runs import ONNX_FILE, TABLE, VECTORS_FILE, Run
 from qa_zoo.text.features import Batch
 from qa_zoo.text.preprocessors import input_shapes
 
+onnxruntime.disable_telemetry_events()  # on Windows, the variable that `qa_zoo` sets is not enough
+
 
 def onnx_engine(run: Run) -> Callable[[Batch], Batch]:
     path = run.path / ONNX_FILE

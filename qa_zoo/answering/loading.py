@@ -1,7 +1,7 @@
 """From a run folder to a model that answers, on the lightest engine that the folder allows."""
 
 from qa_zoo.answering.ensemble import Committee
-from qa_zoo.answering.inference import BATCH_TOKENS, Inference, Model
+from qa_zoo.answering.inference import BATCH_TOKENS, Engine, Inference, Model
 from qa_zoo.answering.policy import Policy
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import ONNX_FILE, Run
@@ -12,23 +12,31 @@ _MOST_THREADS = 8
 
 def open_model(run: Run, weights: str | None = None, threads: int | None = None) -> Model:
     """`threads` bounds the cores that ONNX Runtime uses. Naming `weights` asks for Keras."""
-    if threads is not None and (type(threads) is not int or threads < 1):
-        raise InputError(f"threads must be a whole number of at least 1, not {threads!r}")
+    run.check_task("read")
     if run.ensemble:
         members = [open_model(member, weights, threads) for member in run.members()]
         shares, sure_above = run.ensemble.shares, run.ensemble.sure_above
         return Committee(Policy.of(run.config), members, shares, sure_above)
-    preprocessor = run.preprocessor()
-    if (run.path / ONNX_FILE).exists() and weights is None:
+    # One window is work enough for a transformer's products. Alone, it needs no padding, and
+    # int8 rounds it by its own range, so that no answer depends on its batch-mates.
+    tokens = 1 if run.config.is_transformer and _on_onnx(run, weights) else BATCH_TOKENS
+    return Inference(run.preprocessor(), *open_engine(run, weights, threads), tokens)
+
+
+def open_engine(run: Run, weights: str | None, threads: int | None) -> tuple[Engine, int]:
+    """And how many batches to run side by side."""
+    if threads is not None and (type(threads) is not int or threads < 1):
+        raise InputError(f"threads must be a whole number of at least 1, not {threads!r}")
+    if _on_onnx(run, weights):
         from qa_zoo.answering.engine_onnx import onnx_engine
 
-        threads = threads or min(framework.cores(), _MOST_THREADS)
-        # One window is work enough for a transformer's products. Alone, it needs no padding, and
-        # int8 rounds it by its own range, so that no answer depends on its batch-mates.
-        tokens = 1 if run.config.is_transformer else BATCH_TOKENS
-        return Inference(preprocessor, onnx_engine(run), threads, tokens)
+        return onnx_engine(run), threads or min(framework.cores(), _MOST_THREADS)
     run.config.check_stages()
     framework.start()
     from qa_zoo.answering.engine_keras import keras_engine, load_model
 
-    return Inference(preprocessor, keras_engine(load_model(run, weights)))
+    return keras_engine(load_model(run, weights)), 1
+
+
+def _on_onnx(run: Run, weights: str | None) -> bool:
+    return weights is None and (run.path / ONNX_FILE).exists()

@@ -24,27 +24,30 @@ class Policy:
     max_answer_tokens: int
     abstains: bool = False
     calibration: Calibration | None = None
+    weighs_no_answer: bool = False
     no_answer_threshold: float = NO_ANSWER_THRESHOLD
 
     @classmethod
     def of(cls, spec: ModelSpec, calibration: Calibration | None = None) -> "Policy":
-        return cls(spec.max_answer_tokens, spec.no_answer, calibration)
+        return cls(spec.max_answer_tokens, spec.no_answer, calibration, spec.weighs_no_answer)
 
     def with_options(
         self, max_answer_tokens: int | None = None, no_answer_threshold: float | None = None
     ) -> "Policy":
-        """With a user's choices, of which None keeps the run's."""
+        """With a user's choices, of which None keeps the run's. A threshold makes a model abstain
+        that only weighs no answer."""
         options = {
             "max_answer_tokens": max_answer_tokens,
             "no_answer_threshold": no_answer_threshold,
         }
         chosen: dict[str, Any] = {name: x for name, x in options.items() if x is not None}
         check_options(**chosen)
-        return dataclasses.replace(self, **chosen)
+        asked = self.weighs_no_answer and no_answer_threshold is not None
+        return dataclasses.replace(self, **chosen, abstains=self.abstains or asked)
 
     def check_threshold(self, typed: float | None) -> None:
         """A command refuses a threshold that would do nothing."""
-        if typed is not None and not self.abstains:
+        if typed is not None and not (self.abstains or self.weighs_no_answer):
             raise InputError(
                 "--no_answer_threshold needs a model trained on unanswerable questions"
             )
@@ -54,13 +57,14 @@ class Policy:
         return (no_answer_probability > self.no_answer_threshold) & self.abstains
 
     def confidence(self, span: Any, score: Any, sigmoid: Any = None) -> Any:
-        """The chance that a `Span` is right, or without a calibration its `score`.
+        """The chance that a `Span` is right. Without a calibration it is its `score`, times the
+        span's probability against no answer where the model weighs that.
 
         The exported graph passes tensors, and its own `sigmoid`.
         """
         sigmoid = sigmoid or _sigmoid
         if not self.calibration:
-            return score
+            return score * sigmoid(span.logit) if self.weighs_no_answer else score
         answerable, right = (
             sigmoid(part.logit * span.logit + part.share * span.share + part.bias)
             for part in (self.calibration.answerable, self.calibration.right)

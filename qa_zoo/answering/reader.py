@@ -16,7 +16,6 @@ from qa_zoo.answering import decoding
 from qa_zoo.answering.inference import Logits
 from qa_zoo.answering.loading import open_model
 from qa_zoo.answering.policy import (
-    NO_ANSWER_THRESHOLD,
     Policy,
     check_options,
     no_answer_probability,
@@ -26,9 +25,10 @@ from qa_zoo.errors import InputError
 from qa_zoo.storage.calibration import read_calibration
 from qa_zoo.storage.runs import Run
 from qa_zoo.system.files import user_path
+from qa_zoo.system.hub import names_hub
 from qa_zoo.system.limits import check_context, check_question
 
-UNCALIBRATED = "This run has no calibration, so an answer's confidence is its score."
+UNCALIBRATED = "This run has no calibration, so an answer's confidence is only rough."
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Answer:
 
     `score` is p(start) p(end), each under one softmax over every token of every passage.
     `confidence` estimates the chance that the answer is right, given that the text may hold none.
-    It is `score` again if the run has no calibration.
+    Without a calibration it is `score` again, less for a hub model that doubts there is an answer.
     """
 
     text: str
@@ -64,13 +64,15 @@ class Reader:
         weights: str | None = None,
         threads: int | None = None,
     ) -> "Reader":
-        """Open a run folder, `pretrained:NAME` or the default reader. `weights` is "best" or
-        "final", and `threads` bounds the cores that ONNX Runtime uses."""
+        """Open a run folder, `pretrained:NAME`, `hf:MODEL_ID` or the default reader. `weights` is
+        "best" or "final", and `threads` bounds the cores that ONNX Runtime uses."""
         run = Run.open(run_dir)
         reader = cls(run, weights, threads)
         # A shipped reader keeps its name, since another machine installs it in another place.
         if run_dir is not None and run.path == user_path(run_dir):
             run_dir = run.path.absolute()
+        elif names_hub(run_dir) and run.config.commit:  # every process gets the same commit
+            run_dir = f"{str(run_dir).partition('@')[0]}@{run.config.commit}"
         reader._load_again = functools.partial(cls.load, run_dir, weights=weights, threads=threads)
         return reader
 
@@ -96,7 +98,7 @@ class Reader:
         top_k: int = 1,
         *,
         max_answer_tokens: int | None = None,
-        no_answer_threshold: float = NO_ANSWER_THRESHOLD,
+        no_answer_threshold: float | None = None,
         min_confidence: float = 0.0,
         overlap: bool = True,
     ) -> list[Answer]:
@@ -106,7 +108,8 @@ class Reader:
         span shares text with a better one.
 
         A model that was trained on unanswerable questions returns an empty list when its
-        probability of "no answer" is above `no_answer_threshold`.
+        probability of "no answer" is above `no_answer_threshold`, by default 0.5. A hub model does
+        so only if a threshold is given.
         """
         return self.answer_batch(
             [question],
@@ -125,7 +128,7 @@ class Reader:
         top_k: int = 1,
         *,
         max_answer_tokens: int | None = None,
-        no_answer_threshold: float = NO_ANSWER_THRESHOLD,
+        no_answer_threshold: float | None = None,
         min_confidence: float = 0.0,
         overlap: bool = True,
     ) -> list[list[Answer]]:

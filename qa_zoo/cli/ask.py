@@ -13,7 +13,7 @@ from qa_zoo.documents.index import Index
 from qa_zoo.documents.passages import sentence_around
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import Run
-from qa_zoo.storage.shipped import DEFAULT
+from qa_zoo.storage.sources import DEFAULT
 from qa_zoo.system.console import one_line, print_json, say, stderr, to_json
 from qa_zoo.system.files import decode, naming
 from qa_zoo.system.limits import check_question

@@ -2,7 +2,7 @@ from absl import flags
 
 from qa_zoo.cli import flags as shared
 from qa_zoo.exporting.formats import FORMATS, export
-from qa_zoo.storage.shipped import PRETRAINED
+from qa_zoo.storage.sources import PRETRAINED
 
 
 def define(values: shared.Flags) -> None:

@@ -6,11 +6,10 @@ from typing import Any
 
 from absl import flags
 
-from qa_zoo.answering.policy import NO_ANSWER_THRESHOLD, Policy
+from qa_zoo.answering.policy import NO_ANSWER_THRESHOLD
 from qa_zoo.config.flagfiles import Flags, define_plugin, parse
 from qa_zoo.errors import InputError
-from qa_zoo.storage.runs import Run
-from qa_zoo.storage.shipped import DEFAULT
+from qa_zoo.storage.sources import DEFAULT
 from qa_zoo.system.writing import check_output
 
 __all__ = ["Flags", "check_output", "define_plugin", "parse"]
@@ -41,11 +40,6 @@ def given(values: Flags, *but: str) -> dict[str, Any]:
     return {name: values[name].value for name in typed if name not in (*but, "plugin", "json")}
 
 
-def check_threshold(values: Flags) -> None:
-    if values["no_answer_threshold"].present:
-        Policy.of(Run.open(values.run_dir).config).check_threshold(values.no_answer_threshold)
-
-
 def define_json(values: Flags) -> None:
     flags.DEFINE_bool("json", False, "Print JSON.", values)
 
@@ -74,7 +68,7 @@ def define_max_answer_tokens(values: Flags) -> None:
 
 
 def define_reader(values: Flags, default: str = DEFAULT) -> None:
-    description = f"A run folder, or pretrained:NAME. Default: {default}."
+    description = f"A run folder, pretrained:NAME or hf:MODEL_ID. Default: {default}."
     flags.DEFINE_string("run_dir", None, description, values)
     define_weights(values)
     define_plugin(values)

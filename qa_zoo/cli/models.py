@@ -3,7 +3,7 @@ from absl import flags
 from qa_zoo.cli import flags as shared
 from qa_zoo.config.presets import PRESETS
 from qa_zoo.report.tables import print_table
-from qa_zoo.storage.shipped import PRETRAINED, READERS
+from qa_zoo.storage.sources import PRETRAINED, READERS
 
 
 def define(values: shared.Flags) -> None:

@@ -129,8 +129,9 @@ def _check_output(values: shared.Flags, flag: str, *inputs: str) -> None:
 
 
 def _ask(values: shared.Flags, questions: list[str], contexts: list[Any]) -> list[list[Answer]]:
-    shared.check_threshold(values)
     reader = Reader.load(values.run_dir, weights=values.weights, threads=values.threads)
+    threshold = shared.given(values).get("no_answer_threshold")
+    reader.policy.check_threshold(threshold)
     if not reader.calibrated:
         say(UNCALIBRATED)
     with warnings.catch_warnings():
@@ -140,7 +141,7 @@ def _ask(values: shared.Flags, questions: list[str], contexts: list[Any]) -> lis
             contexts,
             values.top_k,
             max_answer_tokens=values.max_answer_tokens,
-            no_answer_threshold=values.no_answer_threshold,
+            no_answer_threshold=threshold,
             min_confidence=values.min_confidence,
             overlap=values.overlap,
         )

@@ -1,7 +1,7 @@
 from absl import flags
 
 from qa_zoo.cli import flags as shared
-from qa_zoo.storage.shipped import DEFAULT
+from qa_zoo.storage.sources import DEFAULT
 
 PATHS = "[PATH...]"
 

@@ -71,7 +71,9 @@ class Settings(ModelSpec):
         "session",
         "Dev data, or none. Default: SQuAD's with SQuAD, else a tenth of the contexts held out.",
     )
-    init_from: str = setting("", "session", "Fine-tune this run folder, or pretrained.")
+    init_from: str = setting(
+        "", "session", "Fine-tune this run folder, pretrained[:NAME] or hf:MODEL_ID."
+    )
     run_dir: str = setting(
         "", "session", "The run folder. Default: checkpoints/MODEL[_fine_tuned]."
     )

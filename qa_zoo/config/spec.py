@@ -9,6 +9,8 @@ from qa_zoo.config.presets import PRESETS
 from qa_zoo.config.registry import STAGES, check_stage
 from qa_zoo.errors import InputError
 
+TASKS = {"read": "a reader", "rank": "a ranker", "embed": "an embedder"}
+
 
 # A new setting also needs, in storage/settings.py, its value in the runs stored before it.
 @dataclass(frozen=True)
@@ -99,6 +101,19 @@ class ModelSpec:
     transformer_heads: int = setting(12, "derived", "Attention heads in each.", least=1)
     transformer_width: int = setting(1536, "derived", "Its feed-forward width.", least=1)
     transformer_positions: int = setting(512, "derived", "Most pieces that it reads.", least=8)
+    transformer_epsilon: float = setting(1e-12, "derived", "Of its layer norms.", below=1)
+    commit: str = setting("", "derived", "Of the hub model that `word_vectors` names.")
+    weighs_no_answer: bool = setting(
+        False, "derived", "Whether logit 0 stands for no answer, even if the model never abstains."
+    )
+    task: str = setting("read", "derived", "What its outputs mean.", choices=TASKS)
+    score_activation: str = setting("tanh", "derived", "In a ranker.", choices=("tanh", "relu"))
+    pooling: str = setting(
+        "cls", "derived", "How pieces become one vector.", choices=("cls", "mean", "max")
+    )
+    unit_vectors: bool = setting(False, "derived", "Whether an embedder's vectors have length 1.")
+    question_prefix: str = setting("", "derived", "What an embedder reads before a question.")
+    passage_prefix: str = setting("", "derived", "And before a passage.")
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -119,6 +134,8 @@ class ModelSpec:
                 raise InputError("of the input features, a transformer takes match_features only")
             if self.tokenizer != "regexp":
                 raise InputError("a transformer needs the regexp tokenizer")
+        elif self.task != "read":
+            raise InputError(f"{TASKS[self.task]} must be a transformer")
 
     @property
     def is_transformer(self) -> bool:

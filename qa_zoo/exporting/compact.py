@@ -1,13 +1,14 @@
 """A run folder cut down for sharing: int8 word vectors, float16 weights and no checkpoint."""
 
 import dataclasses
+import shutil
 from pathlib import Path
 
 import numpy as np
 
 from qa_zoo.storage.runs import TABLE, VECTORS_FILE, Run
 from qa_zoo.storage.tensors import quantized, write_arrays
-from qa_zoo.system.files import read_text
+from qa_zoo.system.files import check_regular, naming, read_text
 from qa_zoo.system.writing import write_text
 
 
@@ -18,6 +19,18 @@ def write_compact(source: Run, weights: str | None, folder: Path) -> None:
     halved = {name: array.astype(np.float16) for name, array in arrays.items()}
     write_arrays(folder / source.weights_file(weights).name, halved)
     write_description(source, weights, folder)
+
+
+def copy_run(source: Run, folder: Path) -> None:
+    """The files that it answers with, as they are."""
+    files = source.trained_files()
+    write_description(source, None, folder)
+    if (vectors := source.path / VECTORS_FILE).exists():
+        with naming(vectors):
+            check_regular(vectors)
+        files.append(vectors)
+    for path in files:
+        shutil.copyfile(path, folder / path.name)
 
 
 def write_description(source: Run, weights: str | None, folder: Path) -> None:

@@ -1,6 +1,5 @@
 """Making an ensemble's folder from its members'."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,13 +9,13 @@ from qa_zoo.answering.loading import open_model
 from qa_zoo.data.examples import Example
 from qa_zoo.data.splits import checksum, read_labelled
 from qa_zoo.errors import InputError
-from qa_zoo.exporting.compact import write_description
+from qa_zoo.exporting.compact import copy_run
 from qa_zoo.exporting.formats import member_name
 from qa_zoo.storage.calibration import write_calibration
 from qa_zoo.storage.progress import Progress
-from qa_zoo.storage.runs import VECTORS_FILE, Ensemble, Run
+from qa_zoo.storage.runs import Ensemble, Run
 from qa_zoo.system.console import say
-from qa_zoo.system.files import check_regular, naming, user_path
+from qa_zoo.system.files import user_path
 from qa_zoo.system.writing import new_folder, write_json
 
 
@@ -35,6 +34,7 @@ def write_ensemble(
     pairs = zip(map(Run.open, sources), shares or [1.0] * len(sources), strict=True)
     members, shares = zip(*sorted(pairs, key=lambda pair: _cost(pair[0])), strict=True)
     for member in members:
+        member.check_task("read")
         if member.ensemble:
             raise InputError(f"{member.path} is an ensemble itself; name its members instead")
         if member.config.tokenizer != members[0].config.tokenizer:
@@ -44,7 +44,7 @@ def write_ensemble(
     dev = read_labelled(data_file, strict=False) if data_file else []
     with new_folder(user_path(output_dir)) as folder:
         for name, member in zip(names, members, strict=True):
-            _copy(member, folder / name)
+            copy_run(member, folder / name)
         run = describe(folder, ensemble, members)
         if data_file:
             add_dev_score(run, dev, Path(data_file).name)
@@ -91,15 +91,3 @@ def _cost(run: Run) -> int:
     config = run.config
     learned_table = config.vocabulary_size * config.embedding_size * (config.word_vectors == "none")
     return run.progress().parameters - learned_table
-
-
-def _copy(member: Run, folder: Path) -> None:
-    """The files that it answers with, as they are."""
-    files = member.trained_files()
-    write_description(member, None, folder)
-    if (vectors := member.path / VECTORS_FILE).exists():
-        with naming(vectors):
-            check_regular(vectors)
-        files.append(vectors)
-    for path in files:
-        shutil.copyfile(path, folder / path.name)

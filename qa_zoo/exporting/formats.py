@@ -5,10 +5,10 @@ from pathlib import Path
 
 from qa_zoo.answering.policy import Policy
 from qa_zoo.errors import InputError
-from qa_zoo.exporting.compact import write_compact, write_description
+from qa_zoo.exporting.compact import copy_run, write_compact, write_description
 from qa_zoo.storage.calibration import read_calibration
-from qa_zoo.storage.runs import Run
-from qa_zoo.storage.shipped import PRETRAINED
+from qa_zoo.storage.runs import ONNX_FILE, Run
+from qa_zoo.storage.sources import PRETRAINED
 from qa_zoo.system import framework
 from qa_zoo.system.console import say
 from qa_zoo.system.files import user_path
@@ -32,7 +32,7 @@ def export(
         raise InputError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
     if quantize not in (None, "int8"):
         raise InputError(f"quantize must be int8, not {quantize!r}")
-    source = Run.open(PRETRAINED if run_dir is None else run_dir)
+    source = Run.open(PRETRAINED if run_dir is None else run_dir, full_precision=True)
     policy = Policy.of(source.config, read_calibration(source.path))
     policy = policy.with_options(max_answer_tokens, no_answer_threshold)
     policy.check_threshold(no_answer_threshold)
@@ -46,7 +46,8 @@ def export(
     with new_folder(user_path(output_dir)) as folder:
         if format != "compact":
             for run in source.members() or [source]:
-                run.config.check_stages()
+                if not _is_onnx_alone(run):
+                    run.config.check_stages()
             if framework.start() != "tensorflow":
                 raise InputError("exporting needs the TensorFlow back end; unset KERAS_BACKEND")
         if format == "saved_model":
@@ -60,7 +61,11 @@ def _run_folder(source: Run, weights: str | None, folder: Path, form: str, int8:
     if source.ensemble:
         names = [member_name(number) for number in range(len(source.ensemble.members))]
         for name, member in zip(names, source.members(), strict=True):
-            _run_folder(member, weights, folder / name, form, int8)
+            if _is_onnx_alone(member):
+                say(f"{member.path} is an ONNX export already, and is copied as it is.")
+                copy_run(member, folder / name)
+            else:
+                _run_folder(member, weights, folder / name, form, int8)
         ensemble = dataclasses.replace(source.ensemble, members=names)
         write_description(dataclasses.replace(source, ensemble=ensemble), None, folder)
     elif form == "compact":
@@ -71,17 +76,23 @@ def _run_folder(source: Run, weights: str | None, folder: Path, form: str, int8:
         write_onnx(source, weights, folder, int8)
 
 
+def _is_onnx_alone(run: Run) -> bool:
+    return (run.path / ONNX_FILE).exists() and not run.weights_file().exists()
+
+
 def member_name(index: int) -> str:
     return f"member-{index + 1}"
 
 
 def _saved_model(source: Run, weights: str | None, folder: Path, policy: Policy) -> None:
+    from qa_zoo.exporting.graph_features import has_twin
     from qa_zoo.exporting.saved_model import write_saved_model
 
-    if source.config.tokenizer != "regexp":
-        source.check_single("export without a text signature")
-        say(
-            "The Treebank tokenizer cannot run inside a graph, so this export has only the "
-            "token-level signature, `logits`."
-        )
+    for run in source.members() or [source]:
+        if not has_twin(run):
+            source.check_single("export without a text signature")
+            say(
+                "This run's tokenizer cannot run inside a graph, so the export has only the "
+                "signature `logits`, which takes ids."
+            )
     write_saved_model(source, weights, folder, policy)

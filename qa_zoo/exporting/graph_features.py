@@ -5,6 +5,7 @@ import tensorflow as tf
 from qa_zoo.exporting import graph_ops as ops
 from qa_zoo.exporting.graph_text import GraphTokens
 from qa_zoo.layers.base import Tensor
+from qa_zoo.storage.runs import TOKENIZER_FILE, Run
 from qa_zoo.text import wordpiece
 from qa_zoo.text.packing import OneSequence
 from qa_zoo.text.preprocessors import Preprocessor
@@ -20,6 +21,11 @@ from qa_zoo.text.vocabulary import (
 )
 
 Features = dict[str, Tensor]
+
+
+def has_twin(run: Run) -> bool:
+    """The graph holds the zoo's own tokenizers, and neither Treebank's nor a checkpoint's."""
+    return run.config.tokenizer == "regexp" and not (run.path / TOKENIZER_FILE).exists()
 
 
 class GraphFeatures(tf.Module):
@@ -105,6 +111,8 @@ class GraphFeatures(tf.Module):
                 found = self._rows.lookup(form)
                 ids = tf.where(found != PADDING, found, ids)
             return ids
+        if self._packed:
+            words = tf.strings.regex_replace(words, wordpiece.DROPPED, "")
         spelled = ops.translate(words, self._folded) if self._kind == "folded_pieces" else words
         pieces = self._piece_ids(spelled, wordpiece.MAX_WORD_PIECES if self._packed else MAX_PIECES)
         return tf.where((words == "")[:, None], PADDING, pieces)

@@ -7,7 +7,7 @@ import tensorflow as tf
 from qa_zoo.answering.engine_keras import load_model
 from qa_zoo.answering.inference import BATCH_TOKENS
 from qa_zoo.exporting import graph_ops as ops
-from qa_zoo.exporting.graph_features import Features, GraphFeatures
+from qa_zoo.exporting.graph_features import Features, GraphFeatures, has_twin
 from qa_zoo.exporting.graph_spans import own_score
 from qa_zoo.exporting.graph_text import GraphTokens
 from qa_zoo.layers.base import Tensor
@@ -26,7 +26,7 @@ class GraphInference(tf.Module):
         self.config, signature = run.config, tf_signature(model)
         self.forward = tf.function(lambda inputs: model(inputs), [signature], autograph=False)
         self._weights = [variable.value for variable in model.variables]
-        if run.config.tokenizer == "regexp":
+        if has_twin(run):
             self._features = GraphFeatures(run.preprocessor())
 
     def logits(self, questions: GraphTokens, contexts: GraphTokens) -> Tensor:

@@ -18,7 +18,6 @@ from qa_zoo.layers.base import Tensor, onnx_writer
 from qa_zoo.models.builder import tf_signature
 
 _OPSETS = {"": 18, "com.microsoft": 1}
-_OUTPUTS = ("start_logits", "end_logits")
 
 
 def to_onnx(model: keras.Model, writer: Writer) -> onnx.ModelProto:
@@ -51,8 +50,10 @@ def to_onnx(model: keras.Model, writer: Writer) -> onnx.ModelProto:
         shape = ["batch", f"{name.split('_')[0]}_tokens", *spec.shape[2:]]
         inputs.append(helper.make_tensor_value_info(name, onnx.TensorProto.INT32, shape))
     outputs = [
-        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", "context_tokens"])
-        for name in _OUTPUTS
+        helper.make_tensor_value_info(
+            name, onnx.TensorProto.FLOAT, ["batch", *(n or "context_tokens" for n in x.shape[1:])]
+        )
+        for name, x in sorted(model.output.items(), reverse=True)  # the start before the end
     ]
     nodes = writer.nodes(proto.graph.node)
     constants = [*proto.graph.initializer, *writer.constants.values()]

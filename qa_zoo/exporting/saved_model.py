@@ -9,6 +9,7 @@ from qa_zoo.answering.policy import Policy
 from qa_zoo.errors import InputError
 from qa_zoo.exporting import graph_ops as ops
 from qa_zoo.exporting import graph_spans
+from qa_zoo.exporting.graph_features import has_twin
 from qa_zoo.exporting.graph_inference import GraphCommittee, GraphInference
 from qa_zoo.exporting.graph_text import GraphText
 from qa_zoo.layers.base import Tensor
@@ -28,7 +29,7 @@ def write_saved_model(run: Run, weights: str | None, folder: Path, policy: Polic
         forward = module.model.forward
         module.logits = tf.function(lambda **inputs: forward(inputs), autograph=False)
         signatures["logits"] = module.logits.get_concrete_function(**forward.input_signature[0])
-    if run.config.tokenizer == "regexp":
+    if has_twin(run):
         module.text = GraphText()
         reader = _GraphReader(module.text, module.model, policy)
         strings = [tf.TensorSpec([None], tf.string, name) for name in ("question", "context")]

@@ -20,7 +20,7 @@ from qa_zoo.layers.embedding import (
 from qa_zoo.layers.loss import TokenCrossEntropy
 from qa_zoo.layers.output import NoAnswer, PointerNetwork, TokenLogits
 from qa_zoo.layers.recurrence import BidirectionalRNN
-from qa_zoo.layers.transformer import PairEmbedding, TokenStates, TransformerBlock
+from qa_zoo.layers.transformer import PairEmbedding, PooledStates, TokenStates, TransformerBlock
 
 __all__ = [
     "AlignedEmbedding",
@@ -36,6 +36,7 @@ __all__ = [
     "OtherTokenAttention",
     "PairEmbedding",
     "PointerNetwork",
+    "PooledStates",
     "SequenceDropout",
     "TokenCrossEntropy",
     "TokenLogits",

@@ -4,6 +4,8 @@ L counts that sequence's word pieces. A pair's `places` (B, N, 2) say where each
 last piece lie in it, and are 0 at padding; see `text.packing`.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -14,18 +16,22 @@ from qa_zoo.layers.base import (
     Linear,
     Shape,
     Tensor,
+    mask_logits,
     onnx_writer,
+    pool,
     serializable,
 )
 from qa_zoo.layers.dropout import SequenceDropout
 from qa_zoo.layers.fusion import fused
 from qa_zoo.text.vocabulary import PADDING
 
-EPSILON = 1e-12  # BERT's, in every layer norm
+EPSILON = 1e-12  # BERT's, in every layer norm; RoBERTa's is 1e-5
 
 
 def _norm(name: str, layer: keras.Layer, width: int) -> keras.Layer:
-    norm = keras.layers.LayerNormalization(epsilon=EPSILON, name=name, dtype=layer.dtype_policy)
+    norm = keras.layers.LayerNormalization(
+        epsilon=layer.epsilon, name=name, dtype=layer.dtype_policy
+    )
     norm.build((None, None, width))
     return norm
 
@@ -35,15 +41,20 @@ def _add_and_norm(norm: keras.Layer, x: Tensor, update: Tensor, training: bool =
     if onnx := onnx_writer.get():
         # ONNX Runtime would fuse Add and this norm into an operator that takes seven times as long.
         total = onnx.op("Sum", inputs[:2], x.shape)
-        return onnx.op("LayerNormalization", [total, *inputs[2:]], x.shape, epsilon=EPSILON)
-    return fused(_normalized_sum, *inputs) if training else _normalized_sum(*inputs)
+        return onnx.op("LayerNormalization", [total, *inputs[2:]], x.shape, epsilon=norm.epsilon)
+    function = _normalizer(norm.epsilon)
+    return fused(function, *inputs) if training else function(*inputs)
 
 
-def _normalized_sum(update: Tensor, x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
-    total = ops.cast(x, "float32") + ops.cast(update, "float32")
-    centred = total - ops.mean(total, axis=-1, keepdims=True)
-    scale = ops.rsqrt(ops.mean(centred * centred, axis=-1, keepdims=True) + EPSILON)
-    return ops.cast(centred * scale * gamma + beta, x.dtype)
+@functools.cache  # `fused` compiles each function once
+def _normalizer(epsilon: float) -> Callable[..., Tensor]:
+    def normalized_sum(update: Tensor, x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+        total = ops.cast(x, "float32") + ops.cast(update, "float32")
+        centred = total - ops.mean(total, axis=-1, keepdims=True)
+        scale = ops.rsqrt(ops.mean(centred * centred, axis=-1, keepdims=True) + epsilon)
+        return ops.cast(centred * scale * gamma + beta, x.dtype)
+
+    return normalized_sum
 
 
 def _gelu(x: Tensor) -> Tensor:
@@ -60,10 +71,13 @@ class PairEmbedding(keras.layers.Layer):
     at zero, and spares the encoder learning to find the question's words.
     """
 
-    def __init__(self, positions: int, match: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, positions: int, match: bool = False, epsilon: float = EPSILON, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.positions = positions
         self.match = match
+        self.epsilon = epsilon
 
     def build(self, vectors_shape: Shape) -> None:
         width, small = vectors_shape[-1], keras.initializers.RandomNormal(stddev=0.02)
@@ -102,11 +116,14 @@ class TransformerBlock(keras.layers.Layer):
     projections side by side, which makes one large product of three.
     """
 
-    def __init__(self, heads: int, width: int, dropout: float = 0.0, **kwargs: Any) -> None:
+    def __init__(
+        self, heads: int, width: int, dropout: float = 0.0, epsilon: float = EPSILON, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.heads = heads
         self.width = width
         self.dropout = dropout
+        self.epsilon = epsilon
         self.drop = SequenceDropout(dropout, name="dropout", dtype=self.dtype_policy)
 
     def build(self, x_shape: Shape) -> None:
@@ -177,3 +194,28 @@ class TokenStates(keras.layers.Layer):
 
     def compute_output_shape(self, states_shape: Shape, places_shape: Shape) -> Shape:
         return (*places_shape[:2], 2 * states_shape[-1])
+
+
+@serializable
+class PooledStates(keras.layers.Layer):
+    """From pieces (B, L, D) to one float32 vector (B, 1, D): that of [CLS], or the mean or the
+    maximum of all. With `unit`, it is scaled to length 1."""
+
+    def __init__(self, pooling: str, unit: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.pooling = pooling
+        self.unit = unit
+
+    def call(self, states: Tensor, piece_ids: Tensor) -> Tensor:
+        states, real = ops.cast(states, "float32"), ops.not_equal(piece_ids, PADDING)
+        if self.pooling == "mean":
+            vector = pool(ops.zeros_like(real, "float32"), states, real)
+        elif self.pooling == "max":
+            vector = ops.max(mask_logits(states, ops.expand_dims(real, 2)), axis=1, keepdims=True)
+        else:
+            vector = states[:, :1]
+        squared = ops.sum(vector * vector, axis=-1, keepdims=True)
+        return vector * ops.rsqrt(squared + 1e-24) if self.unit else vector
+
+    def compute_output_shape(self, states_shape: Shape, piece_ids_shape: Shape) -> Shape:
+        return states_shape[0], 1, states_shape[-1]

@@ -25,7 +25,7 @@ def build_model(config: ModelSpec) -> keras.Model:
         for name, shape in input_shapes(config).items()
     }
     with _policy("float32" if config.precision == "auto" else config.precision):
-        outputs = tasks.read(config, inputs)
+        outputs = tasks.BUILDERS[config.task](config, inputs)
     return keras.Model(inputs, outputs, name=config.model)
 
 

@@ -1,9 +1,12 @@
 """A task puts a head on a backbone, and names what comes out."""
 
+from keras import ops
+
 from qa_zoo import layers
 from qa_zoo.config import ModelSpec
 from qa_zoo.config.registry import stage
 from qa_zoo.layers.base import Tensor
+from qa_zoo.models.transformer import backbone
 from qa_zoo.text.preprocessors import preprocessor_class
 
 Tensors = dict[str, Tensor]
@@ -19,3 +22,23 @@ def read(config: ModelSpec, inputs: Tensors) -> Tensors:
         no_answer = layers.NoAnswer(config.hidden_size, name="no_answer")
         start, end = no_answer(x.context, start, end, x.context_mask)
     return {"start_logits": start, "end_logits": end}
+
+
+def rank(config: ModelSpec, inputs: Tensors) -> Tensors:
+    """One logit for a pair, (B,)."""
+    hidden = layers.Linear(config.embedding_size, config.score_activation, name="score_hidden")
+    score = layers.Linear(1, name="score", dtype="float32")(hidden(_pooled(config, inputs)))
+    return {"score": ops.reshape(score, (-1,))}
+
+
+def embed(config: ModelSpec, inputs: Tensors) -> Tensors:
+    """One vector for a text, (B, D)."""
+    return {"vector": ops.squeeze(_pooled(config, inputs), 1)}
+
+
+def _pooled(config: ModelSpec, inputs: Tensors) -> Tensor:
+    pooled = layers.PooledStates(config.pooling, config.unit_vectors, name="pooled")
+    return pooled(backbone(config, inputs), inputs["piece_ids"])
+
+
+BUILDERS = {"read": read, "rank": rank, "embed": embed}

@@ -7,17 +7,26 @@ from qa_zoo.models.stages import Reading, head_dropout
 from qa_zoo.text.features import SIDES
 
 
-def encode_together(config: ModelSpec, inputs: dict[str, Tensor]) -> Reading:
-    """Question and context attend to each other in every layer, so no attention need follow."""
-    ids, places = inputs["piece_ids"], [inputs[f"{side}_places"] for side in SIDES]
+def backbone(config: ModelSpec, inputs: dict[str, Tensor]) -> Tensor:
+    """The state of each piece, (B, L, D)."""
+    ids, epsilon = inputs["piece_ids"], config.transformer_epsilon
     words = layers.WordEmbedding(
         config.vocabulary_size, config.embedding_size, trainable=False, name="embedding"
     )
-    pair = layers.PairEmbedding(config.transformer_positions, config.match_features, name="pair")
-    x = pair(words(ids), ids, inputs["question_places"])  # (B, L, D)
+    pair = layers.PairEmbedding(
+        config.transformer_positions, config.match_features, epsilon, name="pair"
+    )
+    x = pair(words(ids), ids, inputs["question_places"])
     sizes = config.transformer_heads, config.transformer_width
     for index in range(config.transformer_layers):
-        x = layers.TransformerBlock(*sizes, config.dropout, name=f"encoder_{index}")(x, ids)
+        block = layers.TransformerBlock(*sizes, config.dropout, epsilon, name=f"encoder_{index}")
+        x = block(x, ids)
+    return x
+
+
+def encode_together(config: ModelSpec, inputs: dict[str, Tensor]) -> Reading:
+    """Question and context attend to each other in every layer, so no attention need follow."""
+    x, places = backbone(config, inputs), [inputs[f"{side}_places"] for side in SIDES]
     tokens, mask = layers.TokenStates(name="tokens"), layers.TokenMask(name="token_mask")
     context, question = (tokens(x, side) for side in places)  # (B, N, 2D)
     return Reading(context, question, mask(places[0]), mask(places[1]))

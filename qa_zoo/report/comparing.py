@@ -10,7 +10,7 @@ from qa_zoo.errors import InputError
 from qa_zoo.report.leakage import mark_trained_on
 from qa_zoo.report.results import Row, result_rows
 from qa_zoo.report.systems import System, open_systems
-from qa_zoo.storage.shipped import names_shipped
+from qa_zoo.storage.sources import names_shipped
 from qa_zoo.system.console import say
 from qa_zoo.system.files import user_path
 from qa_zoo.system.writing import check_output

@@ -83,6 +83,8 @@ def _as_preset(config: Settings, names: set[str]) -> bool:
 def _scores(system: System) -> Row:
     config = system.config
     model = config and config.model + " (changed)" * (not _as_published(config))
+    if config and config.weighs_no_answer and "train_file" not in system.data:
+        model = "imported"
     row: Row = {"run": system.name, "model": "ensemble" if system.is_ensemble else model}
     means = bootstrap.means(system.articles) if system.articles else (None, None)
     intervals: Sequence[Any] = bootstrap.intervals(system.articles) or [(None, None)] * 2

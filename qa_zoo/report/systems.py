@@ -17,7 +17,7 @@ from qa_zoo.errors import InputError
 from qa_zoo.storage.progress import Progress
 from qa_zoo.storage.records import RECORD_FILE, Record, predictions_file
 from qa_zoo.storage.runs import Run
-from qa_zoo.storage.shipped import names_shipped
+from qa_zoo.storage.sources import is_name, short_name
 from qa_zoo.system.console import say
 from qa_zoo.system.files import user_path
 
@@ -48,9 +48,9 @@ class System:
     @classmethod
     def open(cls, source: str, weights: str | None = None) -> "System":
         path = user_path(source)
-        if not names_shipped(source) and path.is_file():
+        if not is_name(source) and path.is_file():
             return cls(path.name.removesuffix(".gz").removesuffix(".json"), path, path)
-        if not names_shipped(source) and (path / RECORD_FILE).exists():
+        if not is_name(source) and (path / RECORD_FILE).exists():
             record = Record.open(path)
             stored, articles = predictions_file(path, "joint"), record.articles["joint"]
             system = cls(path.resolve().name, path, stored, articles, record.data, record.config)
@@ -62,7 +62,7 @@ class System:
         run = Run.open(source)
         score, stored = run.dev_score(weights), run.predictions_file(weights)
         return cls(
-            source if names_shipped(source) else run.path.resolve().name,
+            source if is_name(source) else short_name(source),
             run.path,
             stored if score and stored.exists() else None,
             score.articles if score else [],

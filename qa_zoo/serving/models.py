@@ -6,20 +6,17 @@ from collections.abc import Sequence
 from qa_zoo.answering.reader import Reader
 from qa_zoo.documents.asking import Asker
 from qa_zoo.storage.runs import Run
-from qa_zoo.storage.shipped import names_shipped
+from qa_zoo.storage.sources import short_name
 
 DEFAULT_NAME = "default"  # TensorFlow Serving's too. Here it always names the first run.
 
 
 def open_models(run_dirs: Sequence[str | None], threads: int | None) -> dict[str, Asker]:
-    """Each is named by its folder, or by the NAME of pretrained:NAME."""
+    """Each is named by its folder, or by the NAME of pretrained:NAME or hf:OWNER/NAME."""
     models: dict[str, Asker] = {}
     for run_dir in list[str | None](run_dirs) or [None]:
         run = Run.open(run_dir)
-        if run_dir is None:
-            stem = DEFAULT_NAME
-        else:
-            stem = run_dir.rpartition(":")[2] if names_shipped(run_dir) else run.path.resolve().name
+        stem = DEFAULT_NAME if run_dir is None else short_name(run_dir)
         name, number = (stem := re.sub(r"[^\w.-]", "_", stem)), 1
         while name in models or (models and name == DEFAULT_NAME):
             name = f"{stem}-{(number := number + 1)}"

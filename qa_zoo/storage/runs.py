@@ -10,22 +10,25 @@ from pathlib import Path
 import numpy as np
 
 from qa_zoo.config import Settings
+from qa_zoo.config.spec import TASKS
 from qa_zoo.errors import InputError
 from qa_zoo.storage.checks import check_sizes, check_table
 from qa_zoo.storage.progress import DevScore, Progress
 from qa_zoo.storage.settings import from_stored
-from qa_zoo.storage.shipped import DEFAULT, names_shipped, shipped_folder
+from qa_zoo.storage.sources import DEFAULT, is_name, names_shipped, run_folder
 from qa_zoo.storage.stored_json import read_object, read_versioned, to_dataclass
 from qa_zoo.storage.tensors import Arrays, read_arrays, write_arrays
-from qa_zoo.system.files import check_regular, naming, user_path
+from qa_zoo.system.files import check_regular, naming, read_text
 from qa_zoo.system.writing import write_bytes
 from qa_zoo.text.preprocessors import Preprocessor, make_preprocessor
+from qa_zoo.text.subwords import Subwords
 from qa_zoo.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 2  # which added ensembles; any other run is still written as version 1
 
 RUN_FILE = "run.json"
 VOCABULARY_FILE = "vocabulary.json"
+TOKENIZER_FILE = "tokenizer.json"  # in its place, for a checkpoint's own tokenizer
 VECTORS_FILE = "vectors.safetensors"
 PROGRESS_FILE = "progress.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -66,12 +69,13 @@ class Run:
     ensemble: Ensemble | None = None
 
     @classmethod
-    def open(cls, run_dir: str | Path | None) -> "Run":
-        """None names the default reader, and `pretrained[:NAME]` any shipped one."""
-        source = DEFAULT if run_dir is None else run_dir
-        path = shipped_folder(str(source)) if names_shipped(source) else user_path(source)
+    def open(cls, run_dir: str | Path | None, full_precision: bool = False) -> "Run":
+        """None names the default reader. See `sources` for the other names."""
+        path = run_folder(DEFAULT if run_dir is None else run_dir, full_precision)
         if not (path / RUN_FILE).is_file():
             cause = f"it has no {RUN_FILE}" if path.exists() else "no such folder"
+            if (path / "config.json").is_file():
+                cause += f"; name a Hugging Face model as hf:{run_dir}"
             raise InputError(f"{path} is not a run folder: {cause}")
         values = read_versioned(path / RUN_FILE, FORMAT_VERSION, "config", "data")
         with naming(path / RUN_FILE):
@@ -98,17 +102,19 @@ class Run:
                 f"its members ({', '.join(names)}), and join the results with qa-zoo ensemble"
             )
 
+    def check_task(self, task: str) -> None:
+        if self.config.task != task:
+            found, wanted = TASKS[self.config.task], TASKS[task]
+            raise InputError(f"{self.config.word_vectors} is {found}, and this needs {wanted}")
+
     def portable_config(self) -> Settings:
         """The settings with files by name alone, for a copy that leaves this machine."""
-        config, vectors = self.config, self.config.word_vectors
-        on_hub = vectors.startswith("hf:") and not Path(vectors[3:]).is_absolute()
-        return config.replace(
-            train_file=[Path(name).name for name in config.train_file],
-            dev_file=Path(config.dev_file).name,
-            init_from=Path(config.init_from).name,
-            teacher=Path(config.teacher).name,
-            word_vectors=vectors if on_hub else Path(vectors).name,
+        sources = {n: getattr(self.config, n) for n in ("init_from", "teacher", "word_vectors")}
+        return self.config.replace(
+            train_file=[Path(name).name for name in self.config.train_file],
+            dev_file=Path(self.config.dev_file).name,
             run_dir="",
+            **{n: x if _travels(x) else Path(x).name for n, x in sources.items()},
         )
 
     def write_settings(self) -> None:
@@ -118,23 +124,33 @@ class Run:
         write_bytes(self.path / RUN_FILE, json.dumps(values, indent=1).encode())
 
     def vocabulary(self) -> Vocabulary:
-        values = read_object(self.path / VOCABULARY_FILE)
+        if (path := self.path / TOKENIZER_FILE).exists() and self.config.is_transformer:
+            definition = read_text(path, regular=True)
+            with naming(path):
+                return self._fitting(Subwords(definition))
+        values = read_object(path := self.path / VOCABULARY_FILE)
         entries, kind = values.get("entries", []), values.get("kind", "words")
-        with naming(self.path / VOCABULARY_FILE):
+        with naming(path):
             is_text = isinstance(entries, list) and set(map(type, entries)) <= {str}
             if not is_text or kind not in ("words", "cased_pieces", "folded_pieces"):
                 raise InputError("is damaged: expected a kind, and a list of text entries")
-            vocabulary = Vocabulary(entries, kind)
-            if len(vocabulary) != self.config.vocabulary_size:
-                raise InputError(f"does not have the size that {RUN_FILE} states")
-            if vocabulary.has_pieces != self.config.word_pieces:
-                raise InputError(f"is not of the kind that {RUN_FILE} states")
-            return vocabulary
+            return self._fitting(Vocabulary(entries, kind))
+
+    def _fitting(self, vocabulary: Vocabulary) -> Vocabulary:
+        if len(vocabulary) != self.config.vocabulary_size:
+            raise InputError(f"does not have the size that {RUN_FILE} states")
+        if vocabulary.has_pieces != self.config.word_pieces:
+            raise InputError(f"is not of the kind that {RUN_FILE} states")
+        return vocabulary
 
     def preprocessor(self) -> Preprocessor:
         return make_preprocessor(self.config, self.vocabulary())
 
     def write_vocabulary(self, vocabulary: Vocabulary) -> None:
+        if isinstance(vocabulary, Subwords):
+            write_bytes(self.path / TOKENIZER_FILE, vocabulary.definition.encode())
+            return
+        (self.path / TOKENIZER_FILE).unlink(missing_ok=True)  # of a run that never trained
         values = {"kind": vocabulary.kind, "entries": vocabulary.entries}
         write_bytes(self.path / VOCABULARY_FILE, json.dumps(values).encode())
 
@@ -201,3 +217,7 @@ class Run:
         values = read_object(path)
         with naming(path):
             return Progress.from_values(values)
+
+
+def _travels(source: str) -> bool:
+    return is_name(source) and not Path(source.removeprefix("hf:")).is_absolute()

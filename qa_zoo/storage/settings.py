@@ -18,6 +18,15 @@ ABSENT: Mapping[str, Any] = {
     "transformer_heads": 12,
     "transformer_width": 1536,
     "transformer_positions": 512,
+    "transformer_epsilon": 1e-12,
+    "commit": "",
+    "weighs_no_answer": False,
+    "task": "read",
+    "score_activation": "tanh",
+    "pooling": "cls",
+    "unit_vectors": False,
+    "question_prefix": "",
+    "passage_prefix": "",
 }
 
 

@@ -21,7 +21,13 @@ from qa_zoo.system.unfinished import UNFINISHED, unfinished
 _MARKERS = ("run.json", "record.json", "saved_model.pb")
 _STORED = (
     *_MARKERS,
-    *("vocabulary.json", "progress.json", "calibration*.json", "predictions-*.json.gz"),
+    *(
+        "vocabulary.json",
+        "tokenizer.json",
+        "progress.json",
+        "calibration*.json",
+        "predictions-*.json.gz",
+    ),
     *("*.safetensors", "*.onnx", ".lock", "logs"),
 )
 

@@ -8,17 +8,51 @@ import numpy as np
 from qa_zoo.config import ModelSpec
 from qa_zoo.errors import InputError
 from qa_zoo.text.features import Batch, Corpus, Frame, PadTo, Pieces, Rows, padded, tight
+from qa_zoo.text.subwords import Subwords
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.text.wordpiece import WordPieces
 
 
+def room_for_pieces(positions: int, vocabulary: Vocabulary) -> int:
+    """Of a pair of texts, beside the special ones."""
+    return positions - sum(map(len, _splitter(vocabulary).frame))
+
+
+def _splitter(vocabulary: Vocabulary) -> Subwords | WordPieces:
+    return vocabulary if isinstance(vocabulary, Subwords) else WordPieces(vocabulary)
+
+
+class WholeTexts:
+    """For ranking and embedding: a text or a pair as it is written, in `context_length` pieces."""
+
+    INPUT_SHAPES: ClassVar = {"piece_ids": (), "question_places": (2,)}
+
+    def __init__(self, spec: ModelSpec, vocabulary: Vocabulary) -> None:
+        if not isinstance(vocabulary, Subwords):
+            raise InputError("ranking and embedding need a checkpoint's own tokenizer")
+        self._vocabulary, self._length = vocabulary, spec.context_length
+
+    def inputs(self, text: str, other: str | None = None) -> Batch:
+        """A batch of one. The longer text is the first to lose its end."""
+        before, between, after = self._vocabulary.frame
+        first, second = (self._vocabulary.encode((x or "").strip()) for x in (text, other))
+        between = [] if other is None else between
+        room = self._length - len(before + between + after)
+        first = first[: max(room - len(second), room // 2)]
+        ids = np.concatenate([before, first, between, second[: room - len(first)], after])
+        places = np.full((1, 1, 2), len(first), np.int32)  # all that counts is where it ends
+        return {"piece_ids": ids.astype(np.int32)[None], "question_places": places}
+
+
 class OneSequence:
+    """For reading: each token of a question and of its context has its place among the pieces."""
+
     has_null_token: ClassVar[bool] = True
 
     def __init__(self, spec: ModelSpec, vocabulary: Vocabulary) -> None:
         self.spec, self.vocabulary = spec, vocabulary
-        self._splitter = WordPieces(vocabulary)
-        self.room = spec.transformer_positions - sum(map(len, self._splitter.frame))
+        self._splitter = _splitter(vocabulary)
+        self.room = room_for_pieces(spec.transformer_positions, vocabulary)
         if spec.context_length + spec.question_length > self.room:
             raise InputError(
                 "context_length and question_length must add up to at most "

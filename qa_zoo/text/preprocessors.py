@@ -5,12 +5,14 @@ from typing import ClassVar, Protocol
 
 from qa_zoo.config import ModelSpec
 from qa_zoo.text.features import Corpus
-from qa_zoo.text.packing import OneSequence
+from qa_zoo.text.packing import OneSequence, WholeTexts
 from qa_zoo.text.sides import TwoSides
 from qa_zoo.text.vocabulary import Vocabulary
 
 
 class Preprocessor(Protocol):
+    """A reader's. A ranker and an embedder need no offsets, and have `WholeTexts`."""
+
     has_null_token: ClassVar[bool]  # as [CLS] is: a place in the input that stands for no answer
     spec: ModelSpec
     vocabulary: Vocabulary
@@ -33,4 +35,6 @@ def make_preprocessor(spec: ModelSpec, vocabulary: Vocabulary) -> Preprocessor:
 
 
 def input_shapes(spec: ModelSpec) -> dict[str, tuple[int, ...]]:
+    if spec.task != "read":
+        return WholeTexts.INPUT_SHAPES
     return preprocessor_class(spec).input_shapes(spec)

@@ -4,6 +4,7 @@ BERT splits words at white space and punctuation only, so `19th` and `£30` are 
 two tokens to us. Such a word's first token holds all its pieces, and the others share its last.
 """
 
+import re
 import string
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -15,6 +16,7 @@ from qa_zoo.text.vocabulary import PADDING, Vocabulary
 
 MAX_WORD_PIECES = 16
 FIRST, SEPARATOR = "[CLS]", "[SEP]"
+DROPPED = "[\ue000-\uf8ff\ufffd\U000f0000-\U0010ffff]"  # by BERT: private use, as in Word's bullets
 _IDEOGRAPHS = ((0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x2FA1F))
 
 
@@ -51,6 +53,7 @@ class WordPieces:
             return joined_words(tokens, spans), spans
 
         tokens, words = number_forms(texts, read)
+        words = [word if word.isascii() else re.sub(DROPPED, "", word) for word in words]
         ids = np.array([self._vocabulary.piece_ids(w, MAX_WORD_PIECES) for w in words], np.int32)
-        ids[PADDING] = PADDING
+        ids[[not word for word in words]] = PADDING
         return Pieces(tokens, ids[ids != PADDING], np.count_nonzero(ids, axis=1))

@@ -11,12 +11,13 @@ from qa_zoo.config import Config, Settings
 from qa_zoo.config.presets import PRESETS
 from qa_zoo.config.settings import settings_in
 from qa_zoo.data.examples import Example
-from qa_zoo.data.vectors.checkpoints import read_checkpoint
-from qa_zoo.data.vectors.pieces import names_encoder, read_pieces
 from qa_zoo.data.vectors.sources import read_vectors
 from qa_zoo.errors import InputError
+from qa_zoo.importing.checkpoints import read_checkpoint
+from qa_zoo.importing.pieces import read_pieces
 from qa_zoo.storage.runs import TABLE, Run
 from qa_zoo.storage.tensors import Arrays
+from qa_zoo.system.hub import local_folder, model_files, names_hub
 from qa_zoo.text.features import read_tokens
 from qa_zoo.text.tokens import lower, token_spans
 from qa_zoo.text.vocabulary import Vocabulary
@@ -44,42 +45,40 @@ _TRANSFORMER_RATE = 0.00005  # the rate of the RNN models would wipe out its pre
 def starting_point(config: Config, train: Sequence[Example]) -> tuple[Settings, Vocabulary, Arrays]:
     """The settings with the sizes that the vectors settle, the vocabulary and the first weights."""
     settings = config.resolve()
-    sizes: dict[str, int] = {}
-    weights: Arrays = {}
+    source, on_hub = settings.word_vectors, _names_encoder(settings.word_vectors)
     if settings.is_transformer:
-        if not names_encoder(config.word_vectors):
+        if not on_hub:
             raise InputError("a transformer needs --word_vectors=hf:MODEL_ID, or such a folder")
-        vocabulary, table, weights, sizes, _ = read_checkpoint(config.word_vectors)
-        weights[TABLE] = table
+        vocabulary, weights, found = read_checkpoint(source, for_training=True)[:3]
+    elif source == "none":
+        vocabulary, weights, found = _common_words(settings, train), {}, {}
     else:
-        vocabulary, found = word_vectors(settings, train)
-        if found is not None:
-            size = config.given.get("embedding_size", found.shape[1])
-            if size != found.shape[1] and not vocabulary.has_pieces:
-                raise InputError(
-                    f"--embedding_size is {size}, but {config.word_vectors} has "
-                    f"{found.shape[1]} dimensions; choose other --word_vectors"
-                )
-            sizes, weights = {"embedding_size": found.shape[1]}, {TABLE: found}
-    derived = {"vocabulary_size": len(vocabulary), "word_pieces": vocabulary.has_pieces}
-    return settings.replace(**sizes, **derived), vocabulary, weights
+        vocabulary, table, commit = _word_vectors(settings)
+        size = config.given.get("embedding_size", table.shape[1])
+        if size != table.shape[1] and not on_hub:
+            raise InputError(
+                f"--embedding_size is {size}, but {source} has {table.shape[1]} dimensions; "
+                "choose other --word_vectors"
+            )
+        weights, found = {TABLE: table}, {"embedding_size": table.shape[1], "commit": commit}
+    found |= {"vocabulary_size": len(vocabulary), "word_pieces": vocabulary.has_pieces}
+    return settings.replace(**found), vocabulary, weights
 
 
-def word_vectors(
-    config: Settings, train: Sequence[Example]
-) -> tuple[Vocabulary, np.ndarray | None]:
-    """The vocabulary and its frozen table, which is None when the vectors are to be learned."""
-    if config.word_vectors == "none":
-        return _common_words(config, train), None
-    if names_encoder(config.word_vectors):
-        vocabulary, vectors = read_pieces(config.word_vectors, config.embedding_size)
+def _names_encoder(source: str) -> bool:
+    return names_hub(source) or local_folder(source) is not None
+
+
+def _word_vectors(config: Settings) -> tuple[Vocabulary, np.ndarray, str]:
+    """The vocabulary, its frozen table, and the commit of a hub model."""
+    if _names_encoder(config.word_vectors):
+        folder, commit = model_files(config.word_vectors)
+        vocabulary, vectors = read_pieces(folder, config.embedding_size)
+        unknown = np.ones_like(vectors[0])  # the mean of centred vectors is all rounding error
     else:
         words, vectors = read_vectors(config.word_vectors)
-        vocabulary = Vocabulary(words)
-    padding = np.zeros_like(vectors[:1])
-    # Pieces are centred, so their mean would be all rounding error.
-    unknown = padding + 1 if vocabulary.has_pieces else vectors.mean(axis=0, keepdims=True)
-    return vocabulary, np.concatenate([padding, unknown, vectors])
+        vocabulary, unknown, commit = Vocabulary(words), vectors.mean(axis=0), ""
+    return vocabulary, np.vstack([np.zeros_like(unknown), unknown, vectors]), commit
 
 
 def _common_words(config: Settings, train: Sequence[Example]) -> Vocabulary:
@@ -92,7 +91,8 @@ def _common_words(config: Settings, train: Sequence[Example]) -> Vocabulary:
 
 
 def open_source(init_from: str) -> Run:
-    source = Run.open(init_from)
+    source = Run.open(init_from, full_precision=True)
+    source.check_task("read")
     source.check_single("fine-tune")
     source.trained_files()
     return source

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from qa_zoo.config import Config, Settings
 from qa_zoo.config.settings import recipe
+from qa_zoo.data.downloads import VECTORS
 from qa_zoo.data.examples import Example
 from qa_zoo.data.splits import checksum, read_splits
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import Run
+from qa_zoo.storage.sources import is_name
 from qa_zoo.storage.tensors import Arrays
 from qa_zoo.system.files import user_path
 from qa_zoo.text.preprocessors import Preprocessor, make_preprocessor
@@ -77,9 +79,8 @@ def _may_differ(config: Config, begun: Run, setting: str) -> bool:
     """A source that is named anew, or that lies on this disk, is compared by its content."""
     if (source := config.given.get(setting)) is None:
         return False
-    return source != getattr(begun.config, setting) or (
-        bool(source) and user_path(source.removeprefix("hf:")).exists()
-    )
+    same = source == getattr(begun.config, setting)
+    return not (same and (is_name(source) or source in ("", "none", *VECTORS)))
 
 
 def _default_folder(config: Config) -> str:

@@ -25,6 +25,7 @@ class Teacher:
 
     def __init__(self, source: str) -> None:
         self._run = run = Run.open(source)
+        run.check_task("read")
         digest = hashlib.sha256(repr(run.ensemble).encode())
         for member in run.members() or [run]:
             for path in member.trained_files():

@@ -1,8 +1,11 @@
-"""The readers that come with the package, as `pretrained:NAME`."""
+"""What names a run: a folder, `pretrained:NAME` for a shipped reader, or `hf:MODEL_ID`."""
 
 from pathlib import Path
 
 from qa_zoo.errors import InputError
+from qa_zoo.storage.converted import converted_folder
+from qa_zoo.system.files import user_path
+from qa_zoo.system.hub import PREFIX, local_folder, names_hub
 
 PRETRAINED = "pretrained"  # alone, it is the first release's reader for good
 DEFAULT = "pretrained:ensemble"
@@ -12,6 +15,24 @@ READERS = {
     "minilm": "The transformer alone, which ignores letter case and can be fine-tuned",
     "bidaf_plus": "The smallest and fastest reader; plain `pretrained` names it too",
 }
+
+
+def run_folder(source: str | Path, full_precision: bool = False) -> Path:
+    """A hub model comes in int8, unless `full_precision` asks for it as it was trained."""
+    if names_shipped(source):
+        return shipped_folder(str(source))
+    return converted_folder(str(source), full_precision) if names_hub(source) else user_path(source)
+
+
+def short_name(source: str) -> str:
+    if is_name(source):
+        return source.partition("@")[0].rpartition(":")[2].rpartition("/")[2]
+    return user_path(source.removeprefix(PREFIX)).resolve().name
+
+
+def is_name(source: str | Path) -> bool:
+    """Whether it means the same on any machine, as a path does not."""
+    return names_shipped(source) or (names_hub(source) and not local_folder(str(source)))
 
 
 def names_shipped(source: str | Path) -> bool:

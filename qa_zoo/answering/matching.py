@@ -1,0 +1,71 @@
+"""How well passages match a question: a `Ranker` scores each pair, and an `Embedder` gives vectors
+that can be made once and compared many times."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+
+from qa_zoo.answering.loading import open_engine
+from qa_zoo.errors import InputError
+from qa_zoo.storage.runs import Run
+from qa_zoo.system.limits import check_context, check_question
+from qa_zoo.text.packing import WholeTexts
+
+
+class _Matcher:
+    """Each text is read alone, so that no result depends on the others. Only its start counts if
+    it has more pieces than the model takes."""
+
+    _task: ClassVar[str]
+
+    def __init__(self, run: Run, threads: int | None = None) -> None:
+        run.check_task(self._task)
+        self.run, self._texts = run, WholeTexts(run.config, run.vocabulary())
+        self._engine, self._threads = open_engine(run, None, threads)
+
+    @classmethod
+    def load(cls, run_dir: str | Path, *, threads: int | None = None) -> Self:
+        """Open `hf:MODEL_ID`, or the run folder that `qa-zoo import` made of it."""
+        return cls(Run.open(run_dir), threads)
+
+    def _outputs(self, name: str, texts: list[tuple[str, ...]]) -> np.ndarray:
+        def run(sides: tuple[str, ...]) -> np.ndarray:
+            output: np.ndarray = self._engine(self._texts.inputs(*sides))[name][0]
+            return output
+
+        with ThreadPoolExecutor(self._threads) as pool:
+            return np.array(list(pool.map(run, texts)), np.float32)
+
+
+class Ranker(_Matcher):
+    _task = "rank"
+
+    def scores(self, question: str, passages: Iterable[str]) -> np.ndarray:
+        """The model's logit for each passage: the higher, the likelier it is to answer."""
+        check_question(question)
+        return self._outputs("score", [(question, text) for text in _checked(passages)])
+
+
+class Embedder(_Matcher):
+    """Both methods give a row for each text, with the words in front that the model expects."""
+
+    _task = "embed"
+
+    def questions(self, texts: Iterable[str]) -> np.ndarray:
+        return self._vectors(self.run.config.question_prefix, texts)
+
+    def passages(self, texts: Iterable[str]) -> np.ndarray:
+        return self._vectors(self.run.config.passage_prefix, texts)
+
+    def _vectors(self, prefix: str, texts: Iterable[str]) -> np.ndarray:
+        vectors = self._outputs("vector", [(prefix + text,) for text in _checked(texts)])
+        return vectors.reshape(-1, self.run.config.embedding_size)
+
+
+def _checked(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str):
+        raise InputError("expected a list of texts, not one text")
+    return [check_context(text) for text in texts]

@@ -1,0 +1,1 @@
+"""Hugging Face checkpoints under the zoo's names, read without PyTorch."""

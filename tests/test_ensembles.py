@@ -1,0 +1,116 @@
+"""Ensembles and teachers."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from helpers import DEV, RELEASED, final_weights, tiny_run
+
+import qa_zoo
+from checkpoints import Made
+from qa_zoo import Config, InputError
+from qa_zoo.answering.decoding import log_total
+from qa_zoo.answering.ensemble import own_score
+from qa_zoo.answering.loading import open_model
+from qa_zoo.data.reading import read_data
+from qa_zoo.exporting.ensembles import write_ensemble
+from qa_zoo.importing.runs import import_checkpoint
+from qa_zoo.storage.runs import Run
+from qa_zoo.training.batches import Batches
+from qa_zoo.training.teacher import Teacher
+
+EXAMPLES = read_data(DEV).examples
+PAIRS = [(e.question, e.context) for e in EXAMPLES[::4]]
+
+
+@pytest.fixture(scope="module")
+def imported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("imported")
+    return import_checkpoint(Made(folder / "made").source, folder / "run").path
+
+
+def logits_of(run_dir, pairs=PAIRS):
+    return list(open_model(Run.open(run_dir)).logits(pairs))
+
+
+def test_an_ensemble_is_the_mean_of_log_probabilities(imported, run, tmp_path):
+    copy = shutil.copytree(imported, tmp_path / "copy")
+    made = tmp_path / "made"
+    run(
+        "ensemble", "pretrained", copy, "--shares=3,1", f"--output_dir={made}", f"--data_file={DEV}"
+    )
+    shutil.rmtree(copy)
+    moved = made.rename(tmp_path / "moved")
+    assert Run.open(moved).ensemble.shares == [0.25, 0.75]  # the cheapest first
+    for ours, a, b in zip(*map(logits_of, (moved, "pretrained", imported)), strict=True):
+        mean = 0.75 * (a.start - log_total(a.start)) + 0.25 * (b.start - log_total(b.start))
+        ours = ours.start - log_total(ours.start)
+        np.testing.assert_allclose(ours, mean - log_total(mean), atol=1e-4)
+
+    [row] = qa_zoo.compare([moved])
+    assert row["model"] == "ensemble"
+    assert row["f1"] == pytest.approx(qa_zoo.evaluate(moved, DEV)["f1"], abs=0.01)
+    compact = Run.open(qa_zoo.export(moved, tmp_path / "compact", format="compact"))
+    assert [member.config.model for member in compact.members()] == ["minilm", "bidaf_plus"]
+    assert json.loads((moved / "run.json").read_text())["format_version"] == 2
+    with pytest.raises(InputError, match=r"is an ensemble.*fine-tune.*member-1"):
+        qa_zoo.train(Config(init_from=moved, train_file=DEV, run_dir=tmp_path / "tuned"))
+
+
+def test_an_ensemble_exports_to_onnx_when_a_member_is_onnx_already(imported, tmp_path):
+    write_ensemble([str(RELEASED / "onnx"), str(imported)], made := tmp_path / "made")
+    onnx = Run.open(qa_zoo.export(made, tmp_path / "onnx", format="onnx"))
+    assert all((member.path / "model.onnx").exists() for member in onnx.members())
+    for ours, theirs in zip(logits_of(onnx.path), logits_of(made), strict=True):
+        np.testing.assert_allclose(ours.start, theirs.start, atol=1e-4)
+
+
+def test_the_cheapest_member_answers_alone_when_sure(imported, tmp_path):
+    alone = logits_of(imported)
+    scores = [own_score(read, 22) for read in alone]
+    sure_above = float(np.median(scores))
+    write_ensemble(["pretrained", str(imported)], tmp_path, sure_above=sure_above)
+    same = [
+        np.allclose(a.start, b.start, atol=1e-4)
+        for a, b in zip(alone, logits_of(tmp_path), strict=True)
+    ]
+    assert same == [score > sure_above for score in scores] and any(same) and not all(same)
+
+
+@pytest.mark.parametrize(
+    ("runs", "shares", "cause"),
+    [(1, [], "two or more"), (2, [1], "--shares"), (2, [1, 0], "--shares")],
+)
+def test_a_bad_ensemble_is_refused(tmp_path, runs, shares, cause):
+    with pytest.raises(InputError, match=cause):
+        write_ensemble(["pretrained"] * runs, tmp_path, shares)
+
+
+def test_soft_targets_follow_their_window_and_are_cached(bidaf_run, capsys):
+    run, teacher = Run.open(bidaf_run), Teacher("pretrained")
+    config = run.config.replace(teacher="pretrained", context_length=12, distractors=0.5)
+    batches = Batches(EXAMPLES, config, run.vocabulary(), soft_targets=teacher.soft_targets)
+    assert "The teacher reads" in capsys.readouterr().err
+    every = [batches[step] for step in range(batches.steps_per_epoch)]
+    for side in ("start", "end"):
+        rows = [row for b in every for row in zip(b[side], b[f"{side}_targets"], strict=True)]
+        assert all(t.sum() == pytest.approx(float(label >= 0), abs=1e-5) for label, t in rows)
+        at_label = np.array([t[label] for label, t in rows if label >= 0])
+        assert at_label.min() >= 0.5 - 1e-6 and 0.8 < at_label.mean() < 0.99
+        assert np.mean([(t > 0).sum() for label, t in rows if label >= 0]) > 3
+    teacher.soft_targets(EXAMPLES)
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_teacher_changes_what_is_learnt(tmp_path):
+    runs = [
+        qa_zoo.train(tiny_run(tmp_path / str(share), "baseline", max_steps=3, **teacher))
+        for share, teacher in enumerate(
+            [{}, {"teacher": "pretrained", "teacher_weight": 0}, {"teacher": "pretrained"}]
+        )
+    ]
+    alone, ignored, taught = (final_weights(run)["start/kernel"] for run in runs)
+    np.testing.assert_allclose(alone, ignored, atol=1e-6)
+    assert np.abs(alone - taught).max() > 1e-4
