@@ -101,6 +101,7 @@ CONTROL = "<w:sdt><w:sdtPr>{}</w:sdtPr><w:sdtContent>{}</w:sdtContent></w:sdt>".
             "y",
         ),
         (DROP_DOWN, "oak"),
+        (re.sub("<w:ddList>.*ddList>", "<w:checkBox><w:checked/></w:checkBox>", DROP_DOWN), "☒ "),
         (CONTROL("<w:showingPlcHdr/>", run("Click here")) + CONTROL("", run("ash")), "ash"),
         (f"<m:oMath>{POWER}</m:oMath>", "10³"),
         (f"<m:oMath>{HALF}</m:oMath>", " 1/2"),
@@ -160,6 +161,11 @@ def test_a_table_of_text(mark, encoding):
     found = passages("a.csv", "\r\n".join(map(mark.join, rows)).encode(encoding))
     assert text_of(found) == f"Café list\n\n{ROWS}\n\nName: Zoë; 2024: 1,5; 2025: 2"
     assert where(found, "Skua") == (5,) and found[0].unit == "row"
+
+
+@pytest.mark.parametrize("above", ["Made by,Zoë", "Details,,Values"])
+def test_notes_above_the_headings_label_nothing(above):
+    assert read("a.csv", "\n".join([above, *map(",".join, TABLE)])).endswith(f"\n\n{ROWS}")
 
 
 def test_a_stray_quote_swallows_no_rows():

@@ -103,6 +103,8 @@ def check_regular(path: str | Path) -> None:
 
 def decode_file(content: bytes) -> str:
     """The text of a file as an editor or a spreadsheet saved it."""
+    if content.isascii() and b"\0" not in content:  # loading chardet takes a tenth of a second
+        return decode(content)
     import chardet
 
     encodings = _ENCODINGS + _OTHER_SCRIPTS

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from qa_zoo.documents.blocks import Block
@@ -30,7 +31,7 @@ class Line:
     size: float
     bold: bool
 
-    @property
+    @cached_property
     def text(self) -> str:
         return " ".join(cell.text for cell in self.cells)
 

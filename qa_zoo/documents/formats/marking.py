@@ -137,11 +137,16 @@ def _word(package: _Package) -> None:
     for symbol in package.find(every, "sym"):
         code, is_known = int(_get(symbol, "char") or "20", 16), _get(symbol, "font") == "Symbol"
         _to_text(symbol, in_symbol_font(chr(code)) if is_known else chr(code))
-    for choices in package.find(every, "ddList"):
-        chosen = int(_get(choices.find("{*}result"), "val") or 0)
-        run = next(choices.iterancestors("{*}r"))
-        for entry in _all(choices, "listEntry")[chosen : chosen + 1]:
-            run.addprevious(_add(run, "r/t", _get(entry, "val")).getparent())
+    for field in package.find(every, "ddList", "checkBox"):
+        values = [_get(entry, "val") for entry in _all(field, "listEntry")]
+        chosen = int(_get(field.find("{*}result"), "val") or 0)
+        if field.tag.endswith("checkBox"):
+            values, chosen = (
+                ["☐ ", "☒ "],
+                _is_on(field, "checked" if _all(field, "checked") else "default"),
+            )
+        run = next(field.iterancestors("{*}r"))
+        run.addprevious(_add(run, "r/t", "".join(values[chosen : chosen + 1])).getparent())
     unread = [sdt for sdt in package.find(every, "sdt") if _is_on(sdt, "sdtPr/showingPlcHdr")]
     for link in package.find(every, "hyperlink"):  # to a bookmark, with a tab: a table of contents
         unread += [link] * bool(_get(link, "anchor") and _all(link, "tab"))

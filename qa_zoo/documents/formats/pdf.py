@@ -78,38 +78,46 @@ class _Page:
         self._rules = sorted(self._thin_rules())
 
     def lines(self) -> list[Line]:
-        rows: list[list[tuple[int, int, Box]]] = []
+        rows: list[list[tuple[int, int, float, float]]] = []  # each word's offsets and edges
+        last_left = last_bottom = last_top = math.inf
         for start, end in self._words:
-            left, bottom, _, top = self._box(start)
-            box = (left, bottom, self._box(end - 1)[2], top)
-            last = rows[-1][-1][2] if rows else (math.inf,) * 4
-            shared = min(top, last[3]) - max(bottom, last[1])
-            if left < last[0] or shared < 0.35 * min(top - bottom, last[3] - last[1]):
+            left, bottom, right, top = self._box(start)
+            if end - start > 1:
+                right = self._box(end - 1)[2]
+            if left < last_left or (
+                bottom != last_bottom
+                and min(top, last_top) - max(bottom, last_bottom)
+                < 0.35 * min(top - bottom, last_top - last_bottom)
+            ):
                 rows.append([])
-            rows[-1].append((start, end, box))
+            rows[-1].append((start, end, left, right))
+            last_left, last_bottom, last_top = left, bottom, top
         return self._with_fields([line for line in map(self._line, rows) if line.cells])
 
-    def _line(self, words: list[tuple[int, int, Box]]) -> Line:
+    def _line(self, words: list[tuple[int, int, float, float]]) -> Line:
         ends = [words[0][0], words[len(words) // 2][0], words[-1][1] - 1]
         size, typical = sorted((self._size(at), at) for at in ends)[1 if len(words) > 2 else 2]
         y = self._baseline(typical)
         low, high = (bisect_left(self._rules, (y + share * size,)) for share in (0.18, 0.45))
-        first, last = words[0][2][0] - size, words[-1][2][2] + size
+        first, last = words[0][2] - size, words[-1][3] + size
         strikes = [r for r in self._rules[low : min(high, low + 50)] if first < r[1] < r[2] < last]
         cells: list[Span] = []
-        right = -math.inf
-        for start, end, (left, _, new_right, _) in words:
+        text, begins, ended = "", 0.0, -math.inf
+        for start, end, left, right in words:
             if not strikes or not any(
-                x < left + 1 and new_right - size / 2 < to for _, x, to in strikes
+                x < left + 1 and right - size / 2 < to for _, x, to in strikes
             ):
-                word = self._word(start, end, y + 0.2 * size, 0.9 * size)
-                if left - right > _COLUMN_GAP * size or not cells:
-                    cells.append(Span(left, new_right, word))
+                word = self._text[start:end]
+                if not word.isalpha():
+                    word = self._word(start, end, y + 0.2 * size, 0.9 * size)
+                if left - ended > _COLUMN_GAP * size or not text:
+                    cells += [Span(begins, ended, text)] * bool(text)
+                    text, begins = word, left
                 else:
-                    is_power = left - right < 0.15 * size and word[0] in "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
-                    word = word if is_power and cells[-1].text[-1].isdigit() else " " + word
-                    cells[-1] = Span(cells[-1].left, new_right, cells[-1].text + word)
-            right = new_right
+                    is_power = word[0] in "⁰¹²³⁴⁵⁶⁷⁸⁹⁻" and text[-1].isdigit()
+                    text += word if is_power and left - ended < 0.15 * size else " " + word
+            ended = right
+        cells += [Span(begins, ended, text)] * bool(text)
         bold = all(re.search("bold|black|medi|demi|cmbx|sfbx", self._font(at)) for at in ends)
         return Line(cells, self._number, y, size, bold)
 
@@ -185,14 +193,13 @@ class _Page:
             raw.FPDFPage_CloseAnnot(note)
 
     def _upright(self, left: float, bottom: float, right: float, top: float) -> Box:
-        if self._turn == 1:
-            return left, bottom, right, top
         a, b = complex(left, bottom) * self._turn, complex(right, top) * self._turn
         return min(a.real, b.real), min(a.imag, b.imag), max(a.real, b.real), max(a.imag, b.imag)
 
     def _box(self, at: int) -> Box:
         raw.FPDFText_GetLooseCharBox(self._raw, at, r := self._rect)
-        return self._upright(r.left, r.bottom, r.right, r.top)
+        box = r.left, r.bottom, r.right, r.top
+        return box if self._turn == 1 else self._upright(*box)
 
     def _baseline(self, at: int) -> float:
         raw.FPDFText_GetCharOrigin(self._raw, at, x := ctypes.c_double(), y := ctypes.c_double())

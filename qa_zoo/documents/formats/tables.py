@@ -21,8 +21,12 @@ def sheet_blocks(rows: Sequence[Row]) -> Iterator[Block]:
     table: list[Row] = []
     width = 0
     for at, row in enumerate(rows):
-        if len(_once(row)) == 1 and not table:
-            yield from _once(row)[0]
+        if (
+            not table
+            and any(row)
+            and (len(_once(row)) == 1 or _is_note(row, rows[at + 1 : at + 9]))
+        ):
+            yield from table_blocks([row])
         elif any(row):
             if table and not any(rows[at - 1]) and not _has_values(row):
                 is_other = _has_values(table[-1]) or any(map(_has_values, rows[at + 1 : at + 2]))
@@ -33,6 +37,19 @@ def sheet_blocks(rows: Sequence[Row]) -> Iterator[Block]:
             width = width if table else len(_once(row))
             table.append(row)
     yield from table_blocks(table)
+
+
+def _is_note(row: Row, below: Sequence[Row]) -> bool:
+    """Whether it stands above the headings, as "Exported: | 3 May" does."""
+    width = sum(map(bool, row))
+    wider = next((other for other in below if sum(map(bool, other)) > width), [])
+    has_corner = not row[0] and len(_once(wider)) == width + 1
+    return (
+        bool(wider)
+        and not has_corner
+        and not _has_values(wider)
+        and (width < 3 or len(_once(wider)) >= 2 * width)
+    )
 
 
 def table_blocks(rows: Sequence[Row], heading_rows: int = 0) -> Iterator[Block]:
