@@ -21,7 +21,6 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from qa_zoo import InputError
 from qa_zoo.documents.formats import read_document
 from qa_zoo.documents.index import Index
 from qa_zoo.documents.passages import cut
@@ -33,7 +32,7 @@ from document_files import docx, pdf, zipped  # noqa: E402
 
 MEMORY_CAP = 2**31
 MOST_GROWTH = 12
-NOISE = 0.05, 10  # seconds and megabytes, under which a ratio says nothing
+LEAST_MEGABYTES = 10  # under which a ratio says nothing
 PROSE = "The miller greases the wheel each spring and keeps a note of it.\n"
 
 
@@ -64,7 +63,7 @@ KINDS = {
     "one-line.txt": repeated(PROSE[:-1]),
     "one-word.txt": repeated("a"),
     "dots.txt": repeated("Desk ...... 211\n\n"),
-    "blank.txt": repeated("\n", ".a"),
+    "blank.txt": repeated("  \n", ".a"),
     "table.rst": repeated("   * - Tern\n     - 3 kg\n", ".. list-table::\n\n"),
     "source.1": repeated(f".TP\n.B \\-a\n{PROSE}", ".TH A 1\n"),
     "escapes.1": repeated("\\h'\\f[\\[", ".TH A 1\n"),
@@ -106,35 +105,38 @@ def peak_megabytes():
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def cost(small, path):
-    """The least CPU time of three, and the memory beyond what a small file of the kind takes."""
+def read_all(path, times):
+    began = time.process_time()
+    for _ in range(times):
+        list(cut(read_document(path)))
+    return (time.process_time() - began) / times
+
+
+def costs(tiny, small, large):
+    """The seconds and megabytes of the small file and of the large one. The small one is read ten
+    times in a row, and in turn with the other, so that a busy machine slows both alike."""
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
-    read_document(small)
-    before, seconds, refusal = peak_megabytes(), [], ""
-    while len(seconds) < 3 and sum(seconds) < 5:
-        began = time.process_time()
-        try:
-            list(cut(read_document(path)))
-        except InputError as error:
-            refusal = str(error)
-        seconds.append(time.process_time() - began)
-    return min(seconds), peak_megabytes() - before, refusal
+    peaks = []
+    for path in (tiny, small, large):
+        read_all(path, 1)
+        peaks.append(peak_megabytes())
+    rounds = [(read_all(small, 10), read_all(large, 1)) for _ in range(2)]
+    seconds = [sum(column) / len(rounds) for column in zip(*rounds, strict=True)]
+    return seconds, [max(peak - peaks[0], LEAST_MEGABYTES) for peak in peaks[1:]]
 
 
 def growth(arguments, work):
-    print("| Kind | Seconds | Times | Megabytes | Times | |")
-    print("| --- | ---: | ---: | ---: | ---: | --- |")
+    print("| Kind | Seconds | Times | Megabytes | Times |\n| --- | ---: | ---: | ---: | ---: |")
     too_steep = []
     for kind in arguments.names or KINDS:
-        (small := work / f"small-{kind}").write_bytes(KINDS[kind](20_000))
-        costs = []
-        for size in (arguments.size // 10, arguments.size):
-            (work / kind).write_bytes(KINDS[kind](size))
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                costs.append(pool.submit(cost, small, work / kind).result())
-        slower, larger = (costs[1][at] / max(costs[0][at], NOISE[at]) for at in (0, 1))
-        seconds, megabytes, refusal = costs[1]
-        row = f"{kind} | {seconds:.2f} | {slower:.1f} | {megabytes:.0f} | {larger:.1f} | {refusal}"
+        sizes = (20_000, arguments.size // 10, arguments.size)
+        paths = [work / f"{size}-{kind}" for size in sizes]
+        for path, size in zip(paths, sizes, strict=True):
+            path.write_bytes(KINDS[kind](size))
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            seconds, megabytes = pool.submit(costs, *paths).result()
+        slower, larger = seconds[1] / seconds[0], megabytes[1] / megabytes[0]
+        row = f"{kind} | {seconds[1]:.2f} | {slower:.1f} | {megabytes[1]:.0f} | {larger:.1f}"
         print(f"| {row} |", flush=True)
         too_steep += [kind] * (max(slower, larger) > MOST_GROWTH)
     if too_steep:

@@ -89,7 +89,7 @@ def refuse_document(content: bytes) -> None:
     if content.startswith(b"PK\x03\x04") and b"word/document" in content:
         raise InputError("is a Word file, not plain text; `qa-zoo ask` answers from documents")
     if content.startswith(b"\xd0\xcf\x11\xe0") and "WordDocument".encode("utf-16-le") in content:
-        raise InputError("is an old Word file; save it as .docx, which `qa-zoo ask` answers from")
+        raise InputError("is a Word file, not plain text; `qa-zoo ask` answers from documents")
 
 
 def check_regular(path: str | Path) -> None:

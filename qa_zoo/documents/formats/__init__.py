@@ -1,5 +1,6 @@
 """One module a kind of file, each with `read(content) -> Document`, imported when first needed."""
 
+import gc
 import importlib
 import re
 from pathlib import Path
@@ -59,10 +60,16 @@ def read_document(path: Path) -> Document:
         content = stream.read()
     if not content:
         raise InputError("is empty")
+    # A large table is millions of objects and no cycles, and looking for some took half its time.
+    if collects := gc.isenabled():
+        gc.disable()
     try:
         document: Document = importlib.import_module(f"{__name__}.{name}").read(content)
     except ModuleNotFoundError as error:
         raise InputError(what_to_install(error) or str(error)) from None
+    finally:
+        if collects:
+            gc.enable()
     for block in document.blocks:
         block.text = with_symbols(block.text)
     return document

@@ -17,11 +17,11 @@ class _Policy(email.policy.EmailPolicy):
 
 
 def read(content: bytes) -> Document:
-    message = email.message_from_bytes(content, policy=_Policy())
+    message: Any = email.message_from_bytes(content, policy=_Policy())
     fields = {name: message[name] for name in _FIELDS if name in message}
     blocks = [Block.of((f"{name}: {value}\n", 1) for name, value in fields.items())]
     if (body := message.get_body(("html", "plain"))) is not None:
-        text = plain.as_text(body.get_payload(decode=True), body.get_content_charset())  # type: ignore[arg-type]
+        text = plain.as_text(body.get_payload(decode=True), body.get_content_charset())
         blocks += (html if body.get_content_subtype() == "html" else plain).parse(text).blocks
     names = [part.get_filename() or part.get_content_type() for part in message.iter_attachments()]
     lost = f"has parts that are not read ({', '.join(names[:10])}); save them as files"
