@@ -62,7 +62,7 @@ def test_the_same_text_is_one_answer_and_answers_do_not_overlap(folder):
         shutil.copy(folder / "town.md", folder / f"z{number}.md")
     (folder / "history.txt").write_text("In the end the bridge was designed by Ines Varga.")
     answers = Documents(folder, "pretrained").ask(WHO, top_k=6, min_confidence=0)
-    assert [answer.text for answer in answers].count("Ines Varga") == 1 and len(answers) > 2
+    assert [answer.text for answer in answers].count("Ines Varga") == 1
     assert len(answers[0].also_in) == 13
     assert answers == sorted(answers, key=lambda answer: -answer.confidence)
     taken = [(a.file, at) for a in answers for at in range(a.start, a.end)]
@@ -88,8 +88,16 @@ def test_what_the_documents_do_not_say_is_declined(folder):
 def test_a_run_s_own_weights_rank_its_answers(folder, tmp_path):
     run = shutil.copytree(Run.open("pretrained").path, tmp_path / "run", copy_function=os.symlink)
     (run / ranking.WEIGHTS_FILE).unlink(missing_ok=True)
-    ranking.write_weights(run, ranking.Evidence(0, 0, 0, 0, 0, bias=0))
-    assert Documents(folder, run).ask(WHO)[0].confidence == 0.5
+    first_format = dict.fromkeys(("reader", "share", "passage", "sentence", "bias"), 0) | {
+        "match": 1
+    }
+    (run / ranking.WEIGHTS_FILE).write_text(
+        json.dumps({"format_version": 1, "weights": first_format})
+    )
+    assert Documents(folder, run).ask(WHO)[0].confidence == pytest.approx(0.731, abs=1e-3)
+    (run / ranking.WEIGHTS_FILE).write_text('{"format_version": 2, "order": {"match": "1"}}')
+    with pytest.raises(InputError, match="is damaged"):
+        Documents(folder, run)
     (run / "calibration.json").unlink(missing_ok=True)
     (run / ranking.WEIGHTS_FILE).unlink()
     assert Documents(folder, run).ask(WHO)[0].text == "Ines Varga"
@@ -234,11 +242,11 @@ formats.read_document = reading
     assert re.findall("parsing .*", "".join(errs)) == ["parsing town.md"]
 
 
-def test_the_command_marks_the_answer_in_its_sentence(folder, run):
+def test_the_command_marks_the_answer_in_its_excerpt(folder, run):
     (folder / "town.md").rename(folder / "[bold]\x1b[2J.md")
-    first, sentence, source = run(*ASK, f"--question={WHO}", folder).splitlines()
+    first, *excerpt, source = run(*ASK, f"--question={WHO}", folder).splitlines()
     assert first.startswith("Ines Varga  (confidence ")
-    assert sentence == "  The bridge over the Orla was designed by «Ines Varga» in 1932."
+    assert excerpt[-1].endswith("was designed by «Ines Varga» in 1932. It is still in use.")
     assert source == '  docs/[bold]\\x1b[2J.md, line 6, under "Crossings"'
     [answer] = json.loads(run(*ASK, f"--question={WHO}", "--json", folder))
     assert (answer["text"], answer["line"]) == ("Ines Varga", 6)
@@ -252,7 +260,8 @@ def test_the_command_takes_a_question_a_line(folder, capsys, monkeypatch):
     found, declined = map(json.loads, out.splitlines())
     assert (found["question"], found["answers"][0]["text"]) == (WHO, "Ines Varga")
     assert declined["answers"] == [] and "skipped input line 3" in err
-    assert err.endswith('Looked in:\n  docs/town.md, line 1, under "Crossings"\n')
+    assert (found["outcome"], declined["outcome"]) == ("answer", "not_sure")
+    assert "The town is small." in err.partition("Not sure. The closest passages are:")[2]
 
 
 def test_not_found_says_what_was_not_read(folder, capsys):

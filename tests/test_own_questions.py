@@ -3,13 +3,16 @@
 import json
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
-from qa_zoo import InputError
+from qa_zoo import Documents, InputError
 from qa_zoo.cli import main
+from qa_zoo.documents import fitting
 from qa_zoo.documents.evaluation import Trial, measures
 from qa_zoo.documents.questions import Question, read_questions
+from qa_zoo.documents.ranking import Weights, built_in, read_weights, write_weights
 
 EVALUATE = ("evaluate", "--run_dir=pretrained", "--documents=docs", "--data_file=questions")
 WHO = "Who designed the bridge?"
@@ -75,7 +78,7 @@ def test_a_quotation_needs_six_words_in_a_row_or_all_of_a_short_piece_in_its_fil
 def test_measures_and_faults():
     def trial(answer, confidence, *texts, is_found=True):
         guesses = [
-            SimpleNamespace(text=text, sentence=text, file="", confidence=confidence)
+            SimpleNamespace(text=text, excerpt=text, file="", confidence=confidence)
             for text in texts
         ]
         return Trial(Question("?", answer), guesses, is_found)
@@ -112,6 +115,34 @@ def test_the_command_refuses_what_it_cannot_do(capsys):
     for arguments, cause in [
         (EVALUATE, "'gone.md' must name one"),
         ((*EVALUATE, "--truncate"), "--truncate cannot be used with --documents"),
+        ((*EVALUATE, "--fit=mine.json"), "needs 20 questions"),
+        ((*EVALUATE, "--fit=questions"), "would overwrite"),
         (("evaluate", "--data_file=questions", "--min_confidence=0.2"), "needs --documents"),
     ]:
         assert main(arguments) == 2 and cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("bias", "is_saved"), [(-5, True), (1, False)])
+def test_a_fit_is_saved_only_if_it_is_better(run, bias, is_saved):
+    write(*[{"question": WHO, "answer": "Ines Varga"}] * 15, *[{"question": WHO}] * 5)
+    order = read_weights(built_in()).order
+    write_weights("before.json", Weights(order, {"bias": bias}))
+    run(*EVALUATE, "--calibration=before.json", "--fit=after.json")
+    assert Path("after.json").exists() == is_saved
+    if is_saved:
+        [answer] = Documents("docs", "pretrained", calibration="after.json").ask(WHO)
+        assert 0.5 < answer.confidence < 0.8
+
+
+def test_a_fit_never_counts_the_reader_s_confidence_against_an_answer():
+    def case(reader):
+        evidence = {"bias": 1, "near_miss": 0, "sentence_named": 1, "excerpt_reader": reader}
+        excerpt = SimpleNamespace(sentences=range(1), start=0, end=1)
+        parts = {"hit": SimpleNamespace(file=""), "sentence": 0, "excerpt": excerpt}
+        candidate = SimpleNamespace(evidence=evidence, quoted="rye" * (reader < 0), **parts)
+        return Question("?", ("rye",) * (reader < 0)), SimpleNamespace(candidates=[candidate])
+
+    asked = [case(-3), case(3)] * 15
+    with mock.patch.object(fitting, "without_answer", return_value=[]):
+        fit = fitting.refit(asked, Weights({}, {"excerpt_reader": 0.2, "bias": 0}), None)
+    assert fit.weights.confidence.get("excerpt_reader", 0) == 0

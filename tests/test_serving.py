@@ -112,6 +112,9 @@ def test_ask_answers_from_the_documents_or_from_a_context(port):
         {"question": "Who painted the bridge's toll booth green?"} | {"min_confidence": 1},
     )
     assert body["answers"] == [] and len(body["looked_in"]) == 1
+    assert body["outcome"] == "not_sure" and BRIDGE in body["closest"][0]["excerpt"]
+    [passage] = call(port, "/v1/search", {"question": WHO})[1]["passages"]
+    assert BRIDGE in passage["passage"] and passage["heading"] == NASTY
     assert (body["files"]["read"], body["files"]["passed_over"]) == (1, 1)
     [skipped] = body["files"]["skipped"]
     assert skipped["cause"] == "is empty" and skipped["names"][0].endswith(f"{NASTY}.md")
@@ -146,6 +149,8 @@ def test_ask_answers_from_the_documents_or_from_a_context(port):
         ("/v1/ask", ROW | {"min_confidence": 10**400}, 400, "from 0 to 1"),
         ("/v1/ask", ROW | {"top_k": -(10**400)}, 400, "at least 1"),
         ("/v1/ask", {"question": WHO, "paths": ["notes"]}, 400, "no field 'paths'"),
+        ("/v1/search", ROW, 400, "no field 'context'"),
+        ("/v1/search", {"question": WHO, "top_k": 0}, 400, "at least 1"),
         ("/v1/ask", None, 405, "Not Allowed"),
         ("/routes.py", None, 404, "Not Found"),
         ("/../serving/page.js", None, 404, "Not Found"),
@@ -366,19 +371,20 @@ def test_the_page_by_keyboard_in_chromium(models, index, gated, tmp_path):
             states("found", "waiting")
             gated.gate.set()
             states("found", "found")
-            assert browser.texts("mark") == browser.texts(".answer") == ["Ines Varga"] * 2
+            assert browser.texts(".excerpt mark") == browser.texts(".answer") == ["Ines Varga"] * 2
             assert browser.texts("blockquote")[0] == f"{NASTY}\n\n{BRIDGE} {NASTY}"
             assert f'{NASTY}.txt, line 4, under "{NASTY}"' in browser.texts("article")[0]
             assert not browser.texts("img") and browser.value("document.title") == "qa_zoo: ask"
             lefts = "[...document.querySelectorAll('article')].map(card => card.offsetLeft)"
             assert len(set(browser.value(lefts))) == 2
 
-            for _ in range(8):  # Ask, four examples, the passage, the answer, an alternative
+            for _ in range(7):  # Ask, four examples, the excerpt, and the way to its passage
                 browser.press("Tab")
             browser.press("Enter")
-            assert (
-                browser.texts("mark")[0] == browser.texts("li span:first-child")[1] != "Ines Varga"
-            )
+            assert browser.texts("details[open] mark") == ["Ines Varga"]
+            ask("Who designed the bridge_deck?")
+            states("not-sure", "not-sure")
+            assert BRIDGE in browser.texts(".excerpt")[0] and not browser.texts("meter")
 
             browser.resize(360, 740)
             assert len(set(browser.value(lefts))) == 1

@@ -1,17 +1,18 @@
 """`qa-zoo evaluate --documents`."""
 
 from collections import Counter
+from typing import Any
 
 from absl import flags
 
 from qa_zoo.answering.policy import LOW_CONFIDENCE, check_options
-from qa_zoo.answering.reader import Reader
+from qa_zoo.cli import documents
 from qa_zoo.cli import flags as shared
 from qa_zoo.errors import InputError
 from qa_zoo.report.tables import print_table
-from qa_zoo.system.console import one_line, print_json
+from qa_zoo.system.console import one_line, print_json, say
 
-_OWN = ("min_confidence",)
+_OWN = ("min_confidence", "fit", *documents.CHOICES)
 _SHARED = ("documents", "data_file", "run_dir", "weights", "threads")
 
 
@@ -23,6 +24,12 @@ def define(values: shared.Flags) -> None:
     flags.DEFINE_multi_string("documents", None, description, values)
     description = "With --documents: an answer is sure from this confidence on."
     flags.DEFINE_float("min_confidence", LOW_CONFIDENCE, description, 0, 1, values)
+    description = (
+        "With --documents: fit the confidence on the questions, and write it to this file, for "
+        "--calibration, if it is better on questions held out."
+    )
+    flags.DEFINE_string("fit", None, description, values)
+    documents.define_choices(values)
 
 
 def check_flags(values: shared.Flags) -> None:
@@ -33,26 +40,44 @@ def check_flags(values: shared.Flags) -> None:
 
 
 def run(values: shared.Flags) -> None:
-    from qa_zoo.documents import evaluation
-    from qa_zoo.documents.asking import Asker
-    from qa_zoo.documents.index import Index
+    from qa_zoo.documents import evaluation, fitting, ranking
     from qa_zoo.documents.questions import read_questions
 
     check_options(min_confidence=(least := values.min_confidence))
     questions = read_questions(values.data_file)
-    asker = Asker(Reader.load(values.run_dir, weights=values.weights, threads=values.threads))
-    trials = evaluation.run_trials(asker, Index(values.documents, announce=True), questions)
+    shared.check_output(values.fit, values.data_file, *values.documents, flag="fit")
+    if values.fit is not None:
+        fitting.check_count(len(questions))
+    asker, index = documents.open_both(values, values.documents)
+    trials, asked = [], []
+    for question, read in evaluation.considered(asker, index, questions):
+        trials.append(evaluation.Trial.of(question, read, asker.weights))
+        asked += [(question, read)] * (values.fit is not None)
     measures, failures = evaluation.measures(trials, least), evaluation.failures(trials, least)
     if values.json:
         print_json(measures | {"failures": failures})
-        return
+    else:
+        _print_report(measures, failures, evaluation.MEASURES)
+    if values.fit is not None:
+        fit = fitting.refit(asked, asker.weights, asker.reader.policy)
+        say(f"Log loss on questions held out: {fit.before:.3f} now, {fit.after:.3f} with a fit.")
+        if fit.is_better:
+            ranking.write_weights(values.fit, fit.weights)
+            say(f"Saved. Use it with --calibration={values.fit}")
+        else:
+            say("Nothing was saved, as the fit is not clearly better. More questions may help.")
+
+
+def _print_report(
+    measures: dict[str, Any], failures: list[dict[str, Any]], labels: dict[str, str]
+) -> None:
     for failure in failures:
         print(f"{failure['fault']:11}{one_line(failure['question'])}")
         if failure["text"]:
             guess = f"{failure['confidence']:.2f} «{failure['text']}» in {failure['source']}"
             print(" " * 11 + one_line(guess.replace("\n", " ")))
     faults = Counter(failure["fault"] for failure in failures)
-    rows = [(label, measures[name]) for name, label in evaluation.MEASURES.items()]
+    rows = [(label, measures[name]) for name, label in labels.items()]
     rows += [(f"Failures of {step}", faults[step]) for step in ("search", "reading", "confidence")]
     print("\n" * bool(failures), end="")
     print_table([{"measure": label, "value": value} for label, value in rows if value is not None])

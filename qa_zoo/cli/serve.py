@@ -1,17 +1,20 @@
 from absl import flags
 
+from qa_zoo.cli import documents
 from qa_zoo.cli import flags as shared
+from qa_zoo.errors import InputError
 from qa_zoo.storage.sources import DEFAULT
 
 PATHS = "[PATH...]"
 
 
 def define(values: shared.Flags) -> None:
-    description = f"A run folder, or pretrained:NAME. Repeat it for several. Default: {DEFAULT}."
+    description = f"A run folder, pretrained:NAME or hf:MODEL_ID; repeatable. Default: {DEFAULT}."
     flags.DEFINE_multi_string("run_dir", None, description, values)
     description = "The address to listen on. There is no TLS, so widen it with care."
     flags.DEFINE_string("host", "127.0.0.1", description, values)
     flags.DEFINE_integer("port", 8501, "The port; 0 takes any free one.", 0, 65535, values)
+    documents.define_choices(values)
     shared.define_plugin(values)
     shared.define_threads(values)
 
@@ -19,4 +22,8 @@ def define(values: shared.Flags) -> None:
 def run(values: shared.Flags, paths: list[str]) -> None:
     from qa_zoo.serving.server import serve
 
-    serve(values.run_dir or [], paths, values.host, values.port, values.threads)
+    for name in () if paths else documents.CHOICES:
+        if values[name].present:
+            raise InputError(f"--{name} needs documents: qa-zoo serve PATH...")
+    make = documents.asker_maker(values)
+    serve(values.run_dir or [], paths, values.host, values.port, values.threads, make)

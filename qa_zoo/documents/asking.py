@@ -1,75 +1,42 @@
 """From a question to answers with their sources: search, read the best passages, and rank."""
 
-import dataclasses
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from qa_zoo.answering.policy import LOW_CONFIDENCE, check_options
+from qa_zoo.answering.policy import check_options
 from qa_zoo.answering.reader import Reader
 from qa_zoo.answering.spans import Span
+from qa_zoo.documents import answers, ranking
+from qa_zoo.documents.answers import MIN_CONFIDENCE, DocumentAnswer, FoundPassage, Result
+from qa_zoo.documents.candidates import Candidate, candidates
 from qa_zoo.documents.index import Index, Paths
-from qa_zoo.documents.inventory import Inventory
-from qa_zoo.documents.ranking import Candidate, candidates, read_weights
-from qa_zoo.documents.search import Hit, Search
+from qa_zoo.documents.search import Search
+from qa_zoo.system.files import user_path
 from qa_zoo.system.limits import check_question
 
-MIN_CONFIDENCE = LOW_CONFIDENCE
 PASSAGES = 8  # that are read for one question, unless more answers are wanted
-SPANS = 3  # of each passage, likewise
+SEARCH_TOP_K = 5
+_SPANS = 5  # of each passage
 _MOST_PASSAGES = 100
 
 
 @dataclass(frozen=True)
-class DocumentAnswer:
-    """`passage[start:end] == text`. `confidence` estimates the chance that it is right.
+class Considered:
+    """The passages that were read for a question, the spans of each, and all their candidates."""
 
-    A file has a `page` or a `line`, and the other is None. `source` says the file, that place and
-    the `heading` in one line, and `also_in` says the same of other places that gave this text.
-    """
-
-    text: str
-    confidence: float
-    file: str
-    page: int | None
-    line: int | None
-    title: str
-    heading: str
-    sentence: str
-    source: str
-    also_in: tuple[str, ...]
-    passage: str
-    start: int
-    end: int
-
-
-@dataclass(frozen=True)
-class Result:
-    """The answers, and the passages that were read."""
-
-    answers: list[DocumentAnswer]
     found: Search
-
-    @property
-    def looked_in(self) -> list[str]:
-        return list(dict.fromkeys(_source(hit, 0) for hit in self.found.hits))
-
-    @property
-    def files(self) -> Inventory:
-        return self.found.inventory
-
-    def plain(self) -> dict[str, Any]:
-        answers = [dataclasses.asdict(answer) for answer in self.answers]
-        return {"answers": answers, "looked_in": self.looked_in, "files": self.files.plain()}
+    spans: list[list[Span]]
+    candidates: list[Candidate]
 
 
 class Asker:
-    """One reader, ready to answer from any index."""
+    """One reader, ready to answer from any index. `calibration` is a file of weights."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, calibration: str | Path | None = None) -> None:
         self.reader = reader
-        self.weights = read_weights(reader.run.path)
+        own = reader.run.path / ranking.WEIGHTS_FILE
+        path = own if own.is_file() else ranking.built_in()
+        self.weights = ranking.read_weights(path if calibration is None else user_path(calibration))
 
     def ask(
         self,
@@ -79,49 +46,31 @@ class Asker:
         min_confidence: float,
         within: str | None = None,
     ) -> Result:
-        check_options(min_confidence=min_confidence, top_k=top_k)
+        check_options(min_confidence=min_confidence)
+        read = self.consider(index, question, top_k, within)
+        return answers.result(read.found, read.candidates, self.weights, top_k, min_confidence)
+
+    def search(self, index: Index, question: str, top_k: int) -> tuple[list[FoundPassage], Search]:
+        read = self.consider(index, question, top_k)
+        choices = list(ranking.choose(read.candidates, self.weights))
+        return answers.passages(choices, top_k), read.found
+
+    def consider(
+        self, index: Index, question: str, top_k: int = 1, within: str | None = None
+    ) -> Considered:
+        """`within` is the real path of the one file to ask."""
+        check_options(top_k=top_k)
         count = min(max(top_k, PASSAGES), _MOST_PASSAGES)
         found = index.search(check_question(question), count, within)
-        offered = candidates(found, self.spans(found, max(top_k, SPANS)), self.reader.policy)
-        places: dict[str, list[Candidate]] = {}
-        for candidate in sorted(offered, key=lambda one: -one.chance(self.weights)):
-            if candidate.chance(self.weights) >= min_confidence:
-                places.setdefault(_gist(candidate.text), []).append(candidate)
-        answers = [self._answer(same) for same in list(places.values())[:top_k]]
-        return Result(answers, found)
-
-    def spans(self, found: Search, count: int = SPANS) -> list[list[Span]]:
-        """Each passage's best spans, which share no text."""
-        texts = [hit.passage.body.text for hit in found.hits]
-        return self.reader.spans(found.question, texts, count)
-
-    def _answer(self, same: Sequence[Candidate]) -> DocumentAnswer:
-        best = same[0]
-        passage, start = best.hit.passage, best.span.start
-        sources = (_source(hit, c.span.start) for c in same for hit in (c.hit, *c.hit.copies))
-        source, *others = dict.fromkeys(sources)
-        place = passage.body.place(start)
-        return DocumentAnswer(
-            text=best.text,
-            confidence=best.chance(self.weights),
-            file=best.hit.file,
-            page=place if passage.unit == "page" else None,
-            line=None if passage.unit == "page" else place,
-            title=passage.title,
-            heading=passage.headings[-1] if passage.headings else "",
-            sentence=passage.body.text[slice(*best.sentence)],
-            source=source,
-            also_in=tuple(others),
-            passage=passage.body.text,
-            start=start,
-            end=best.span.end,
-        )
+        spans = self.reader.spans(question, [hit.passage.body.text for hit in found.hits], _SPANS)
+        return Considered(found, spans, candidates(found, spans, self.reader.policy))
 
 
 class Documents:
     """Answers questions from files and folders, as they are at the time of each question.
 
-    `run_dir`, `weights` and `threads` are those of `Reader.load`.
+    `run_dir`, `weights` and `threads` are those of `Reader.load`. `calibration` is a file that
+    `qa-zoo evaluate --documents --fit` wrote.
     """
 
     def __init__(
@@ -131,8 +80,9 @@ class Documents:
         *,
         weights: str | None = None,
         threads: int | None = None,
+        calibration: str | Path | None = None,
     ) -> None:
-        self._asker = Asker(Reader.load(run_dir, weights=weights, threads=threads))
+        self._asker = Asker(Reader.load(run_dir, weights=weights, threads=threads), calibration)
         self._index = Index(paths)
 
     @property
@@ -151,14 +101,6 @@ class Documents:
         """Up to `top_k` different answers, best first; none if the documents don't seem to say."""
         return self._asker.ask(self._index, question, top_k, min_confidence).answers
 
-
-def _source(hit: Hit, offset: int) -> str:
-    passage = hit.passage
-    heading = f', under "{passage.headings[-1]}"' if passage.headings else ""
-    return f"{hit.file}, {passage.unit} {passage.body.place(offset)}{heading}"
-
-
-def _gist(text: str) -> str:
-    """The same for "The Orla." and "Orla", and not for "-5" and "5", or "C++" and "C"."""
-    words = text.casefold().strip("\"'.,;:\u201c\u201d").split()
-    return " ".join(words[1:] if len(words) > 1 and words[0] in ("a", "an", "the") else words)
+    def search(self, question: str, top_k: int = SEARCH_TOP_K) -> list[FoundPassage]:
+        """Up to `top_k` passages, best first, however unsure."""
+        return self._asker.search(self._index, question, top_k)[0]

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from qa_zoo import metrics
-from qa_zoo.documents.asking import MIN_CONFIDENCE, Asker, DocumentAnswer
+from qa_zoo.documents.answers import MIN_CONFIDENCE, DocumentAnswer, result
+from qa_zoo.documents.asking import Asker, Considered
 from qa_zoo.documents.index import Index
 from qa_zoo.documents.questions import Question
-from qa_zoo.documents.search import Search
+from qa_zoo.documents.ranking import Weights
 from qa_zoo.errors import InputError
 from qa_zoo.system.console import progress
 
@@ -39,10 +40,11 @@ class Trial:
     is_found: bool
 
     @classmethod
-    def of(cls, question: Question, found: Search, guesses: Sequence[DocumentAnswer]) -> "Trial":
+    def of(cls, question: Question, read: Considered, weights: Weights) -> "Trial":
+        guesses = result(read.found, read.candidates, weights, GUESSES, 0).answers
         is_found = any(
             question.is_answered_by(hit.passage.body.text, copy.file, most=None)
-            for hit in found.hits
+            for hit in read.found.hits
             for copy in (hit, *hit.copies)
         )
         return cls(question, guesses, is_found)
@@ -57,7 +59,7 @@ class Trial:
         return max((metrics.f1(*pair) for pair in pairs), default=0.0)
 
     def is_right(self, among: int = 1) -> bool:
-        return any(self.question.is_answered_by(g.sentence, g.file) for g in self.guesses[:among])
+        return any(self.question.is_answered_by(g.excerpt, g.file) for g in self.guesses[:among])
 
     def fault(self, least: float) -> str:
         """The first step that failed, if any did."""
@@ -66,8 +68,10 @@ class Trial:
         return "" if (self.confidence >= least) == self.question.is_answerable else "confidence"
 
 
-def scoped(index: Index, questions: Sequence[Question]) -> Iterator[tuple[Question, str | None]]:
-    """Each question, and the one file that it is asked of, if any. It shows progress."""
+def considered(
+    asker: Asker, index: Index, questions: Sequence[Question]
+) -> Iterator[tuple[Question, Considered]]:
+    """Each question with what was read for it. It shows progress."""
     files, named = index.files(), {}
     for question in questions:
         if question.document and question.document not in named:
@@ -80,16 +84,9 @@ def scoped(index: Index, questions: Sequence[Question]) -> Iterator[tuple[Questi
             named[question.document] = files[matching[0]]
     with progress("Asking", len(questions)) as advance:
         for question in questions:
-            yield question, named[question.document] if question.is_asked_alone else None
+            within = named[question.document] if question.is_asked_alone else None
+            yield question, asker.consider(index, question.text, GUESSES, within)
             advance(1)
-
-
-def run_trials(asker: Asker, index: Index, questions: Sequence[Question]) -> list[Trial]:
-    trials = []
-    for question, within in scoped(index, questions):
-        result = asker.ask(index, question.text, GUESSES, 0, within)
-        trials.append(Trial.of(question, result.found, result.answers))
-    return trials
 
 
 def measures(trials: Sequence[Trial], least: float = MIN_CONFIDENCE) -> dict[str, Any]:

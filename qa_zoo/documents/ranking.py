@@ -1,120 +1,113 @@
-"""Choosing among the spans of several passages, by the chance that each is right.
+"""Putting candidates in order, and the chance that each one's excerpt is right.
 
-Its log odds are a weighted sum of the reader's own confidence and of how well the passage matches
-the question. `benchmarks/documents.py fit` finds its weights.
+Both are weighted sums of a candidate's evidence. `fitting` finds the weights.
 """
 
 import dataclasses
 import json
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from qa_zoo.answering.policy import Policy
-from qa_zoo.answering.spans import Span
-from qa_zoo.documents.passages import sentence_around
-from qa_zoo.documents.search import Hit, Search
-from qa_zoo.documents.words import STOP_WORDS, coverage, keywords, words
+import numpy as np
+
+from qa_zoo.documents.candidates import Candidate, sigmoid
 from qa_zoo.errors import InputError
-from qa_zoo.storage.stored_json import read_versioned, to_dataclass
+from qa_zoo.storage.stored_json import read_versioned
 from qa_zoo.system.files import naming
-from qa_zoo.system.writing import write_bytes
+from qa_zoo.system.writing import write_text
 
 WEIGHTS_FILE = "calibration-ask.json"
-_FORMAT_VERSION = 1
-_SUREST = 1 - 1e-4
+
+_FORMAT_VERSION = 2
+_SUREST_LEAD = 0.999
+# Question sets have too few near misses to fit these two on.
+_NEAR_MISS_COST = 3.0  # in the order's log odds
+_NEAR_MISS_CHANCE = 0.3  # at most
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What is known of a span, or the weight of each part. No part is on one model's own scale."""
+class Weights:
+    """By the names of the evidence. `fitted_with` names any ranker and embedder that gave some."""
 
-    reader: float  # the log odds of the reader's confidence
-    share: float  # the log of the span's probability within its passage
-    match: float  # the passage's BM25 score, as a share of the best passage's
-    passage: float  # how much of the question's keywords is in the passage and its headings
-    sentence: float  # and how much in the span's sentence
-    bias: float = 1.0
-
-    def numbers(self) -> list[float]:
-        return list(vars(self).values())
-
-
-# For a run with no weights of its own. They were fitted for pretrained:bidaf_plus.
-DEFAULT_WEIGHTS = Evidence(0.586, -0.244, 3.093, 1.987, 2.334, -6.827)
+    order: dict[str, float]
+    confidence: dict[str, float]
+    fitted_with: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Candidate:
-    hit: Hit
-    span: Span
-    sentence: tuple[int, int]
-    evidence: Evidence
+class Choice:
+    """`evidence` is the candidate's, and its `lead`: the log odds, by the order, that the best of
+    all the sentences is in its excerpt."""
 
-    @property
-    def text(self) -> str:
-        return self.hit.passage.body.text[self.span.start : self.span.end]
-
-    def chance(self, weights: Evidence) -> float:
-        pairs = zip(weights.numbers(), self.evidence.numbers(), strict=True)
-        return 0.5 + 0.5 * math.tanh(sum(weight * value for weight, value in pairs) / 2)
+    candidate: Candidate
+    confidence: float
+    evidence: dict[str, float]
 
 
-def candidates(
-    found: Search, spans: Sequence[Sequence[Span]], policy: Policy
-) -> Iterator[Candidate]:
-    """`spans` has a list for each hit."""
-    placed = [
-        (number, span, sentence_around(hit.passage.body.text, span.start, span.end))
-        for number, (hit, its_spans) in enumerate(zip(found.hits, spans, strict=True))
-        for span in its_spans
-    ]
-    wholes = [
-        "\n".join([hit.name, hit.passage.title, *hit.passage.headings, hit.passage.body.text])
-        for hit in found.hits
-    ]
-    sentences = [found.hits[number].passage.body.text[a:b] for number, _, (a, b) in placed]
-    covered = coverage(found.weights, wholes + sentences)
-    asked = set(words(found.question))
-    for (number, span, sentence), in_sentence in zip(placed, covered[len(wholes) :], strict=True):
-        hit = found.hits[number]
-        span = _without_heading(hit.passage.body.text, span)
-        if not _says_something(hit.passage.body.text[span.start : span.end], asked):
-            continue
-        sure = policy.confidence(span, math.exp(span.share))
-        sure = min(max(sure, 1 - _SUREST), _SUREST)
-        odds, match = math.log(sure / (1 - sure)), hit.bm25 / found.hits[0].bm25
-        evidence = Evidence(odds, span.share, match, covered[number], in_sentence)
-        yield Candidate(hit, span, sentence, evidence)
+def choose(candidates: Sequence[Candidate], weights: Weights) -> Iterator[Choice]:
+    """Best first, without those that quote much the same as a better one."""
+    if not candidates:
+        return
+    scores = np.array([_weighed(one.evidence, weights.order) for one in candidates])
+    costs = np.array([_NEAR_MISS_COST * one.evidence["near_miss"] for one in candidates])
+    aptness, most = np.array([one.evidence["sentence_named"] for one in candidates]), 1.0
+    is_left = np.ones(len(candidates), bool)
+    for at in np.argsort(costs - scores, kind="stable"):
+        if is_left[at]:
+            best = candidates[at]
+            is_left &= [not _repeats(other, best) for other in candidates]
+            # A near miss gives way to a better match, but makes no worse match look good.
+            shares = np.exp(scores - scores.max() - costs * (aptness <= aptness[at]))
+            lead = shares[[_is_within(other, best) for other in candidates]].sum() / shares.sum()
+            lead = min(max(lead, 1 - _SUREST_LEAD), _SUREST_LEAD)
+            evidence = best.evidence | {"lead": math.log(lead / (1 - lead))}
+            most = min(most, chance(evidence, weights))
+            yield Choice(best, most, evidence)
 
 
-def _without_heading(passage: str, span: Span) -> Span:
-    """Each row of a table repeats its columns' headings, which are no part of a value."""
-    heading, colon, _ = passage[span.start : span.end + 2].partition(": ")
-    if colon and passage.count(heading + colon) > 1:
-        return span._replace(start=min(span.start + len(heading + colon), span.end))
-    return span
+def chance(evidence: Mapping[str, float], weights: Weights) -> float:
+    fitted = sigmoid(_weighed(evidence, weights.confidence))
+    return fitted * _NEAR_MISS_CHANCE if evidence["near_miss"] else fitted
 
 
-def _says_something(text: str, asked: set[str]) -> bool:
-    """A small word answers nothing, and nor do the question's own."""
-    if not text or text in STOP_WORDS:
+def _weighed(evidence: Mapping[str, float], weights: Mapping[str, float]) -> float:
+    return sum(weight * evidence.get(name, 0.0) for name, weight in weights.items())
+
+
+def _is_within(other: Candidate, best: Candidate) -> bool:
+    return other.hit is best.hit and other.sentence in best.excerpt.sentences
+
+
+def _repeats(other: Candidate, best: Candidate) -> bool:
+    if other.hit is not best.hit:
         return False
-    return "or" in asked or not asked.issuperset(keywords(text) or [text])  # "Red or blue?"
+    one, two = other.excerpt, best.excerpt
+    shared = min(one.end, two.end) - max(one.start, two.start)
+    return _is_within(other, best) or 2 * shared > one.end - one.start
 
 
-def read_weights(folder: Path) -> Evidence:
-    if not (path := folder / WEIGHTS_FILE).is_file():
-        return DEFAULT_WEIGHTS
-    values = read_versioned(path, _FORMAT_VERSION, "weights")
+def built_in(kind: str = "words") -> Path:
+    """The file of the weights that come with the package."""
+    return Path(__file__).with_name(f"weights-{kind}.json")
+
+
+def read_weights(path: Path) -> Weights:
+    """Format 1 has one set of weights, for both the order and the confidence."""
+    values = read_versioned(path, _FORMAT_VERSION)
+    parts = ["weights"] * 2 if values["format_version"] == 1 else ["order", "confidence"]
     with naming(path):
-        weights = to_dataclass(Evidence, values["weights"])
-        if not all(abs(weight) < 1e6 for weight in weights.numbers()):
-            raise InputError("is damaged: expected a finite number for each weight")
-    return weights
+        for part in map(values.get, parts):
+            if not (part and isinstance(part, dict)) or not all(
+                type(weight) in (int, float) and abs(weight) < 1e6 for weight in part.values()
+            ):
+                raise InputError("is damaged: expected a finite number for each weight")
+        if not isinstance(fitted_with := values.get("fitted_with", {}), dict):
+            raise InputError("is damaged: expected an object as fitted_with")
+    return Weights(values[parts[0]], values[parts[1]], fitted_with)
 
 
-def write_weights(folder: Path, weights: Evidence) -> None:
-    values = {"format_version": _FORMAT_VERSION, "weights": dataclasses.asdict(weights)}
-    write_bytes(folder / WEIGHTS_FILE, json.dumps(values, indent=1).encode() + b"\n")
+def write_weights(path: str | Path, weights: Weights) -> None:
+    values = {"format_version": _FORMAT_VERSION, **dataclasses.asdict(weights)}
+    write_text(path, json.dumps(values, indent=1) + "\n")

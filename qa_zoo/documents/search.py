@@ -22,9 +22,10 @@ class Hit:
 
     passage: Passage
     file: str
-    name: str  # the words of the file's name
+    name: str  # the words of the file's name and folders
     bm25: float
     copies: list["Hit"] = field(default_factory=list)
+    scores: dict[str, float] = field(default_factory=dict)  # by a ranker or an embedder
 
 
 @dataclass(frozen=True)

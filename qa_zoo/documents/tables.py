@@ -7,6 +7,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,20 +15,20 @@ from qa_zoo.documents import formats
 from qa_zoo.documents.blocks import Block
 from qa_zoo.documents.inventory import Inventory
 from qa_zoo.documents.passages import Passage
-from qa_zoo.documents.words import TOKENIZER, words
+from qa_zoo.documents.words import TOKENIZER, inner_words, words
 
-VERSION = 2  # raise it with any change to the tables, or to which files are read
+VERSION = 3  # raise it with any change to the tables, or to which files are read
 
 UNREAD = "is still being read"
 
 _BATCH_BYTES = 2**18  # small files are saved together, since each save waits for the disk
 _BATCH_FILES = 200
 _IS_DUE = f"(problem = '{UNREAD}' OR due <= ?)"
-_SEARCHED = "name, title, headings, text"
+_SEARCHED = "name, title, headings, text, inner_words"
 _STORED = f"{_SEARCHED}, unit, places"
 
 # Every release has had these words in the first page of an index. They prove that a file is one.
-MARK = f"CREATE VIRTUAL TABLE words USING fts5(\n    {_SEARCHED}, content=passages"
+MARK = "CREATE VIRTUAL TABLE words USING fts5(\n    name, title, headings, text, content=passages"
 
 # A path is bytes, since a name need not be UTF-8. A file that has a `batch` is to be parsed, from
 # the time `due` on. `forgot` says that deleted text may still lie in the file's free space.
@@ -41,7 +42,7 @@ CREATE TABLE files (
 CREATE INDEX waiting ON files (batch) WHERE batch IS NOT NULL;
 CREATE TABLE passages (id INTEGER PRIMARY KEY, file INTEGER, {_STORED}, checksum);
 CREATE INDEX by_file ON passages (file);
-{MARK}, content_rowid=id, tokenize='{TOKENIZER}'
+{MARK}, content_rowid=id, inner_words, tokenize='{TOKENIZER}'
 );
 """
 
@@ -197,13 +198,14 @@ def save(database: sqlite3.Connection, results: Iterable[tuple[str, str, Parsed]
 
 
 def _add(database: sqlite3.Connection, file: int, path: str, passages: Sequence[Passage]) -> None:
-    name = " ".join(words(Path(path).name))
-    rows = (
-        (name, p.title, "\n".join(p.headings), p.body.text, p.unit, json.dumps(p.body.places))
-        for p in passages
-    )
+    def row_of(passage: Passage) -> tuple[str, ...]:
+        texts = passage.title, "\n".join(passage.headings), passage.body.text
+        inner = " ".join(inner_words("\n".join(texts)))
+        return name, *texts, inner, passage.unit, json.dumps(passage.body.places)
+
+    name, rows = _name(path, roots(database)), map(row_of, passages)
     database.executemany(
-        "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         ((file, *row, _checksum(os.fsencode(path), row)) for row in rows),
     )
     database.execute(
@@ -214,8 +216,17 @@ def _add(database: sqlite3.Connection, file: int, path: str, passages: Sequence[
     database.execute("UPDATE state SET passages = passages + ?", [len(passages)])
 
 
+def _name(path: str, all_roots: Sequence[str]) -> str:
+    """The words of a file's name and folders, from the one on that holds all that is indexed."""
+    parts = Path(path).parts
+    levels = zip(parts[:-1], *(Path(root).parts for root in all_roots), strict=False)
+    shared = list(takewhile(lambda names: len(set(names)) == 1, levels))
+    name = " ".join(parts[max(len(shared) - 1, 0) :])
+    return " ".join(words(name) + inner_words(name))
+
+
 def passage(database: sqlite3.Connection, rowid: int) -> tuple[Passage, str, str]:
-    """A passage, its file's path, and the words of that file's name."""
+    """A passage, its file's path, and the words of that file's name and folders."""
     [(path, *row, checksum)] = database.execute(
         f"SELECT path, {_STORED}, checksum FROM passages"
         " JOIN files ON files.id = file WHERE passages.id = ?",
@@ -223,7 +234,7 @@ def passage(database: sqlite3.Connection, rowid: int) -> tuple[Passage, str, str
     )
     if checksum != _checksum(path, row):
         raise sqlite3.DatabaseError("a passage is damaged")
-    name, title, headings, text, unit, places = row
+    name, title, headings, text, _, unit, places = row
     body = Block(text, [(offset, place) for offset, place in json.loads(places)])
     return Passage(body, title, tuple(headings.splitlines()), unit), os.fsdecode(path), name
 

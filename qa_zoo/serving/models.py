@@ -1,7 +1,7 @@
 """The runs that a server holds, by the names that its routes know them by."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from qa_zoo.answering.reader import Reader
 from qa_zoo.documents.asking import Asker
@@ -11,7 +11,9 @@ from qa_zoo.storage.sources import short_name
 DEFAULT_NAME = "default"  # TensorFlow Serving's too. Here it always names the first run.
 
 
-def open_models(run_dirs: Sequence[str | None], threads: int | None) -> dict[str, Asker]:
+def open_models(
+    run_dirs: Sequence[str | None], threads: int | None, make: Callable[[Reader], Asker] = Asker
+) -> dict[str, Asker]:
     """Each is named by its folder, or by the NAME of pretrained:NAME or hf:OWNER/NAME."""
     models: dict[str, Asker] = {}
     for run_dir in list[str | None](run_dirs) or [None]:
@@ -20,5 +22,5 @@ def open_models(run_dirs: Sequence[str | None], threads: int | None) -> dict[str
         name, number = (stem := re.sub(r"[^\w.-]", "_", stem)), 1
         while name in models or (models and name == DEFAULT_NAME):
             name = f"{stem}-{(number := number + 1)}"
-        models[name] = Asker(Reader(run, threads=threads))
+        models[name] = make(Reader(run, threads=threads))
     return models

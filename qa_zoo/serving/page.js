@@ -1,6 +1,8 @@
 // Text reaches the page only as text nodes, by `element` and `append`, and never as HTML.
 
 const ANSWERS = 4;
+const WORTH_SHOWING = 0.1; // the least confidence of a guess in a pasted passage
+const LONG = 80; // characters of an answer, past which its mark in the excerpt is enough
 const MARGIN = 1500; // characters shown on each side of an answer in a long passage
 
 const byId = (id) => document.getElementById(id);
@@ -93,42 +95,75 @@ function marked(passage, { start, end }) {
   );
 }
 
-function showAnswer(view, answer, context, least) {
-  const quote = marked(answer.passage ?? context, answer);
-  const isSure = answer.confidence >= least;
-  const others = answer.also_in?.length;
-  view.replaceChildren(
-    element("p", { className: "answer", dir: "auto" }, answer.text),
-    note(
-      element("meter", { value: answer.confidence, ariaLabel: "Confidence" }),
-      `${percent(answer.confidence)} confidence${isSure ? "" : ": only a guess"}`,
-    ),
-    answer.source ? note(answer.source, others ? ` (and ${others} more)` : "") : "",
-    quote,
-  );
+function confidence({ confidence: value }) {
+  if (value < setup.min_confidence) return note(`Only a guess: ${percent(value)} confidence`);
+  return note(element("meter", { value, ariaLabel: "Confidence" }), `${percent(value)} confidence`);
+}
+
+function centre(quote) {
   quote.scrollTop = quote.querySelector("mark").offsetTop - quote.clientHeight / 2;
 }
 
-function showNotFound(view, places, files) {
+// An answer or a passage from the documents: its excerpt, which opens into the whole passage.
+function quotation(found) {
+  const { excerpt, excerpt_offset: start, also_in: others } = found;
+  const whole = marked(found.passage, found);
+  const context = element("details", { ontoggle: () => centre(whole) });
+  context.append(element("summary", { className: "note" }, "Show in its passage"), whole);
+  const quote =
+    start === undefined
+      ? element("blockquote", { tabIndex: 0, dir: "auto" }, excerpt)
+      : marked(excerpt, { start, end: start + found.end - found.start });
+  quote.className = "excerpt";
+  const places = `Also in ${others.length} other ${others.length > 1 ? "places" : "place"}`;
+  return [quote, note(found.source), context, others.length ? disclosure(places, others) : ""];
+}
+
+function answerParts(answer, context) {
+  const isLong = answer.text.length > LONG;
+  return [
+    isLong && answer.excerpt ? "" : element("p", { className: "answer", dir: "auto" }, answer.text),
+    confidence(answer),
+    ...(answer.excerpt ? quotation(answer) : [marked(context, answer)]),
+  ];
+}
+
+function showAnswer(view, answer, context) {
+  const conflicts = answer.conflicts ?? [];
+  view.replaceChildren(
+    conflicts.length ? element("p", { className: "doubt" }, "The files give different answers") : "",
+    ...[answer, ...conflicts].map((one) => element("section", {}, ...answerParts(one, context))),
+  );
+  if (!answer.excerpt) centre(view.querySelector("blockquote"));
+}
+
+function showNoAnswer(view, closest, files) {
   let advice = "The text does not seem to say. Try the words that it would use.";
   const isPartial = files?.passed_over || files?.warnings.length;
   if (isPartial) advice = "It may be in what was not read. Or try the words that the text would use.";
   if (files?.read === 0) advice = "No document could be read.";
-  view.replaceChildren(element("p", { className: "answer" }, "Not found"), note(advice));
+  if (closest.length) {
+    view.append(
+      element("p", { className: "answer doubt" }, "Not sure"),
+      note("The closest passages are:"),
+      ...closest.map((passage) => element("section", {}, ...quotation(passage))),
+    );
+  } else view.append(element("p", { className: "answer absent" }, "Not found"));
+  if (isPartial || !closest.length) view.append(note(advice));
   if (isPartial) view.append(Object.assign(inventory(files), { open: !files.read }));
-  if (places?.length) view.append(disclosure("Where it looked", places));
 }
 
 // Fills in one model's card, and returns the result in a few words.
-function showResult(card, { answers, looked_in: places, files }, context) {
+function showResult(card, { answers, closest = [], files }, context) {
   if (files) byId("files").replaceChildren(inventory(files));
-  const least = setup.min_confidence;
-  const isFound = answers[0]?.confidence >= least;
+  const isFound = answers[0]?.confidence >= setup.min_confidence;
   const view = element("div", {});
-  const buttons = answers.map((answer, number) => {
+  const shown = new Set(answers[0]?.conflicts?.map((answer) => answer.source));
+  const offered = answers.filter((answer, number) => !number || !shown.has(answer.source));
+  const buttons = offered.map((answer, number) => {
     const onclick = () => {
       buttons.forEach((button, other) => (button.ariaPressed = other === number));
-      showAnswer(view, answer, context, least);
+      showAnswer(view, answer, context);
     };
     return element(
       "button",
@@ -145,9 +180,10 @@ function showResult(card, { answers, looked_in: places, files }, context) {
     );
   }
   if (isFound) buttons[0].click();
-  else showNotFound(view, places, files);
-  card.dataset.state = isFound ? "found" : "not-found";
-  return isFound ? answers[0].text : "not found";
+  else showNoAnswer(view, closest, files);
+  card.dataset.state = isFound ? "found" : closest.length ? "not-sure" : "not-found";
+  if (!isFound) return card.dataset.state.replace("-", " ");
+  return answers[0].text.length > LONG ? "found" : answers[0].text;
 }
 
 async function askModel(model, request, signal) {
@@ -198,8 +234,8 @@ async function ask(event) {
     byId(empty).focus();
     return tell(`Give a ${empty} first.`, true);
   }
-  const request = { question: byId("question").value, top_k: ANSWERS, min_confidence: 0 };
-  if (pasted) request.context = byId("passage").value;
+  const request = { question: byId("question").value, top_k: ANSWERS };
+  if (pasted) Object.assign(request, { context: byId("passage").value, min_confidence: WORTH_SHOWING });
   tell("Reading…");
   const outcomes = await Promise.all(setup.models.map((name) => askModel(name, request, signal)));
   if (!signal.aborted) tell(outcomes.join(" · "));

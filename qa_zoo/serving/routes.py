@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from importlib import resources
 from typing import Any
@@ -14,7 +14,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from qa_zoo.documents.asking import MIN_CONFIDENCE, PASSAGES, Asker
+from qa_zoo.documents.answers import MIN_CONFIDENCE
+from qa_zoo.documents.asking import PASSAGES, SEARCH_TOP_K, Asker
 from qa_zoo.documents.index import Index
 from qa_zoo.errors import InputError
 from qa_zoo.serving import predict
@@ -41,13 +42,10 @@ _PAGE_HEADERS = {
     "Cache-Control": "no-cache",
     "Referrer-Policy": "no-referrer",  # its first address holds the token
 }
-_ASK_FIELDS = {
-    "question": (str,),
-    "context": (str,),
-    "model": (str,),
-    "top_k": (int,),
-    "min_confidence": (float, int),
-}
+_Fields = dict[str, tuple[type, ...]]
+_Body = dict[str, Any]
+_SEARCH_FIELDS: _Fields = {"question": (str,), "model": (str,), "top_k": (int,)}
+_ASK_FIELDS: _Fields = _SEARCH_FIELDS | {"context": (str,), "min_confidence": (float, int)}
 
 
 def make_app(
@@ -57,6 +55,7 @@ def make_app(
     service = _Service(models, index, Workers(cores))
     routes = [Route(path, _page) for path in _PAGE]
     routes += [Route("/setup.json", service.setup), Route("/v1/ask", service.ask, methods=["POST"])]
+    routes.append(Route("/v1/search", service.search, methods=["POST"]))
     for model in ("/v1/models/{name}", "/v1/models/{name}/versions/{version}"):
         routes.append(Route(f"{model}:predict", service.predict, methods=["POST"]))
         routes.append(Route(model, service.status))
@@ -102,16 +101,22 @@ class _Service:
         return json_response(predict.response(body, outputs))
 
     async def ask(self, request: Request) -> Response:
+        return await self._reply(request, _ASK_FIELDS, self._answer)
+
+    async def search(self, request: Request) -> Response:
+        return await self._reply(request, _SEARCH_FIELDS, self._passages)
+
+    async def _reply(
+        self, request: Request, fields: _Fields, reply: Callable[[Asker, _Body], _Body]
+    ) -> Response:
         body = {
             name: value for name, value in (await json_body(request)).items() if value is not None
         }
         for name, value in body.items():
-            if name not in _ASK_FIELDS:
-                raise InputError(
-                    f"there is no field {name[:40]!r}; expected {', '.join(_ASK_FIELDS)}"
-                )
-            if type(value) not in _ASK_FIELDS[name]:
-                raise InputError(f"{name} must be of type {_ASK_FIELDS[name][0].__name__}")
+            if name not in fields:
+                raise InputError(f"there is no field {name[:40]!r}; expected {', '.join(fields)}")
+            if type(value) not in fields[name]:
+                raise InputError(f"{name} must be of type {fields[name][0].__name__}")
         if body.get("top_k", 1) > MAX_TOP_K:
             raise InputError(f"top_k must be at most {MAX_TOP_K}")
         if not 0 <= body.get("min_confidence", 0) <= 1:  # as it is: it may fit in no float
@@ -121,7 +126,7 @@ class _Service:
         size = len(body["context"]) if "context" in body else size
 
         def work(_: object, check: Check) -> list[dict[str, Any]]:
-            return [self._answer(stoppable(asker, check), body)]
+            return [reply(stoppable(asker, check), body)]
 
         reading = self.workers.run(work, [body], size + len(body.get("question", "")))
         [result] = await while_connected(request, reading)
@@ -140,6 +145,13 @@ class _Service:
         if self.index is None:
             raise InputError('this server was started without documents, so give a "context"')
         return asker.ask(self.index, question, top_k, least).plain()
+
+    def _passages(self, asker: Asker, body: _Body) -> _Body:
+        if self.index is None:
+            raise InputError("this server was started without documents")
+        question, top_k = check_question(body.get("question")), body.get("top_k", SEARCH_TOP_K)
+        passages, found = asker.search(self.index, question, top_k)
+        return {"passages": [*map(dataclasses.asdict, passages)], "files": found.inventory.plain()}
 
     def _model(self, name: str, version: str = _VERSION) -> Asker:
         if version != _VERSION or (name not in self.models and name != DEFAULT_NAME):

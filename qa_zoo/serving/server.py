@@ -5,10 +5,12 @@ import re
 import secrets
 import signal
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import uvicorn
 
+from qa_zoo.answering.reader import Reader
+from qa_zoo.documents.asking import Asker
 from qa_zoo.documents.index import Index, is_parsing
 from qa_zoo.errors import InputError
 from qa_zoo.serving.guards import is_loopback
@@ -21,13 +23,18 @@ _NO_TLS = "warning: there is no TLS, so the token and the answers cross the netw
 
 
 def serve(
-    run_dirs: Sequence[str], paths: Sequence[str], host: str, port: int, threads: int | None
+    run_dirs: Sequence[str],
+    paths: Sequence[str],
+    host: str,
+    port: int,
+    threads: int | None,
+    make: Callable[[Reader], Asker] = Asker,
 ) -> None:
     chosen = _chosen_token() if paths else None
     token = (chosen or secrets.token_hex(24)) if paths else None
     with _listener(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        models = open_models(run_dirs, threads)
+        models = open_models(run_dirs, threads, make)
         index = Index(paths, announce=True, background=True) if paths else None
         app = make_app(models, index, token, is_loopback(address), threads or framework.cores())
         if not is_loopback(address):

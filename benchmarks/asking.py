@@ -1,0 +1,119 @@
+"""How well `qa-zoo ask` answers people's questions about real documents, and its built-in weights.
+
+    python benchmarks/asking.py SET... --wikipedia=F [--write]
+
+Each SET is a folder with docs/ and questions.jsonl, and is scored by weights that were fitted on
+the other sets and on F, a labelled data file that the reader was not trained on. --write saves a
+fit on all of them. --dev_file adds a score of that fit on another data file's articles.
+docs/ranking.md has the results.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+from pathlib import Path
+
+from documents import articles_of, sample_of, write_articles
+
+from qa_zoo import Reader
+from qa_zoo.data.splits import read_labelled
+from qa_zoo.documents import evaluation, fitting, ranking
+from qa_zoo.documents.asking import Asker
+from qa_zoo.documents.index import Index
+from qa_zoo.documents.questions import Question, read_questions
+from qa_zoo.report.tables import print_table
+
+SET_WEIGHT = 300  # the answerable questions of each set count as this many
+# A Wikipedia question is also asked without its answer's passages, and then counts this much.
+# More makes fewer wrong answers sure, and fewer right ones.
+ABSENT_WEIGHT = 0.7
+
+
+def questions_of(folder):
+    """Each with its index. One that is asked of a single file gets that file's own."""
+    indexes = {}
+    for question in read_questions(folder / "questions.jsonl"):
+        path = folder / "docs" / (question.document if question.is_asked_alone else "")
+        if path not in indexes:
+            indexes[path] = Index(path)
+        yield question, indexes[path]
+
+
+def articles_as_files(data_file, folder, count, every=1):
+    """A sample of a data file's questions, or those of them that are on every second article."""
+    examples = read_labelled(data_file, False)
+    articles = articles_of(examples)
+    index, numbers = Index(write_articles(articles, folder)), {a: n for n, a in enumerate(articles)}
+    for example in sample_of(examples, count):
+        if (number := numbers[example.article]) % every == every - 1:
+            answers = tuple(answer.text for answer in example.answers)
+            yield Question(example.question, answers, document=f"{number}.txt"), index
+
+
+def read(asker, questions):
+    return [(question, asker.consider(index, question.text)) for question, index in questions]
+
+
+def cases_of(asked):
+    weight = SET_WEIGHT / sum(question.is_answerable for question, _ in asked)
+    return [fitting.Case(question, its.candidates, weight) for question, its in asked]
+
+
+def score(asked, weights):
+    return evaluation.measures([evaluation.Trial.of(*pair, weights) for pair in asked])
+
+
+def with_mean(rows):
+    """Of each measure, over the sets that have it."""
+    columns = {name: [row[name] for row in rows.values()] for name in evaluation.MEASURES}
+    known = {name: [x for x in values if x is not None] for name, values in columns.items()}
+    return rows | {"mean": {name: statistics.fmean(x) if x else None for name, x in known.items()}}
+
+
+def print_rows(rows):
+    print_table([{"set": name} | row for name, row in rows.items()], "markdown")
+
+
+def measure(arguments, asker, work):
+    sets = {folder.name: read(asker, questions_of(folder)) for folder in arguments.sets}
+    wikipedia = read(asker, articles_as_files(arguments.wikipedia, work / "fit", 250))
+    always = cases_of(wikipedia)
+    weight, policy = always[0].weight * ABSENT_WEIGHT, asker.reader.policy
+    always += [fitting.Case(q, fitting.without_answer(q, r, policy), weight) for q, r in wikipedia]
+
+    def fit(but=None):
+        others = [case for name in sets if name != but for case in cases_of(sets[name])]
+        return fitting.fit(others + always)
+
+    held_out = {name: fit(but=name) for name in sets}
+    print_rows(with_mean({name: score(sets[name], held_out[name]) for name in sets}))
+    weights = fit()
+    if arguments.dev_file:
+        sets["dev"] = read(asker, articles_as_files(arguments.dev_file, work / "dev", 1000, 2))
+    print("\nFitted on all the sets, but not on dev:")
+    print_rows({name: score(asked, weights) for name, asked in sets.items()})
+    if arguments.write:
+        own = arguments.run_dir and asker.reader.run.path / ranking.WEIGHTS_FILE
+        ranking.write_weights(own or ranking.built_in(), weights)
+    return held_out
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("sets", type=Path, nargs="+")
+    parser.add_argument("--wikipedia", required=True)
+    parser.add_argument("--dev_file")
+    parser.add_argument("--run_dir", help="with --write, its folder gets the weights")
+    parser.add_argument("--write", action="store_true")
+    arguments = parser.parse_args()
+    asker = Asker(Reader.load(arguments.run_dir, threads=1))
+    with tempfile.TemporaryDirectory() as work:
+        os.environ["QA_ZOO_CACHE"] = work  # for the indexes, now that the models are at hand
+        measure(arguments, asker, Path(work))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,124 @@
+"""What the commands that ask documents share: their flags, their questions and their quoting."""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from absl import flags
+from rich.console import Console
+from rich.text import Text
+
+from qa_zoo.answering.reader import Reader
+from qa_zoo.cli import flags as shared
+from qa_zoo.errors import InputError
+from qa_zoo.storage.sources import DEFAULT
+from qa_zoo.system.console import one_line, say, stderr
+from qa_zoo.system.files import decode, naming
+from qa_zoo.system.limits import check_question
+
+if TYPE_CHECKING:
+    from qa_zoo.documents.answers import DocumentAnswer, FoundPassage
+    from qa_zoo.documents.asking import Asker
+    from qa_zoo.documents.index import Index
+    from qa_zoo.documents.inventory import Inventory
+
+CHOICES = ("calibration",)
+
+
+def define_choices(values: shared.Flags) -> None:
+    description = "A file of weights for ranking documents, as `evaluate --fit` writes it."
+    flags.DEFINE_string("calibration", None, description, values)
+
+
+def define_asker(values: shared.Flags) -> None:
+    description = f"A run folder, pretrained:NAME or hf:MODEL_ID. Default: {DEFAULT}."
+    flags.DEFINE_string("run_dir", None, description, values)
+    shared.define_weights(values)
+    define_choices(values)
+    shared.define_plugin(values)
+    shared.define_threads(values)
+
+
+def asker_maker(values: shared.Flags) -> "Callable[[Reader], Asker]":
+    from qa_zoo.documents.asking import Asker
+
+    return functools.partial(Asker, calibration=values.calibration)
+
+
+def open_both(values: shared.Flags, paths: list[str]) -> "tuple[Asker, Index]":
+    """The models come first, so that a mistaken name is told before a long first run."""
+    from qa_zoo.documents.index import Index
+
+    if not paths:
+        raise InputError("name at least one file or folder after the flags")
+    reader = Reader.load(values.run_dir, weights=values.weights, threads=values.threads)
+    asker = asker_maker(values)(reader)
+    index = Index(paths, announce=True)
+    if not reader.calibrated:
+        say("This run has no calibration, so its confidences are only rough.")
+    return asker, index
+
+
+def define_question(values: shared.Flags) -> None:
+    description = "The question; repeatable. Default: each line of standard input."
+    flags.DEFINE_multi_string("question", None, description, values)
+
+
+def each_question(given: list[str], as_json: bool) -> Iterator[str]:
+    """Those given or else those typed. Each is echoed if there may be several."""
+    for question in given or _typed():
+        if not as_json and (len(given) > 1 or not (given or sys.stdin.isatty())):
+            print(f"> {one_line(question)}")
+        yield question
+        sys.stdout.flush()
+
+
+def _typed() -> Iterator[str]:
+    """Each line of standard input that holds a question. A bad one does not end the session."""
+    if sys.stdin.isatty():
+        say("Type a question, or Ctrl-D to end.")
+    number = 0
+    while True:
+        if sys.stdin.isatty():
+            stderr.print("> ", end="")
+        if not (line := sys.stdin.buffer.readline()):
+            return
+        number += 1
+        try:
+            with naming(f"input line {number}"):
+                text = decode(line).strip()
+                question = check_question(text) if text else None
+        except InputError as error:
+            say(f"skipped {error}")
+            continue
+        if question:
+            yield question
+
+
+def show(*parts: str | tuple[str, str] | Text, console: Console | None = None) -> None:
+    (console or Console(highlight=False, soft_wrap=True)).print(Text.assemble(*parts))
+
+
+def quote(text: str, start: int = 0, end: int = 0, console: Console | None = None) -> None:
+    """Indented, with `text[start:end]` marked by characters as well as by colour, so that the
+    marks survive a pipe. A terminal's lines are wrapped, and a pipe's are left whole."""
+    console = console or Console(highlight=False, soft_wrap=True)
+    before, marked, after = (
+        "\n".join(map(one_line, part.replace("\n\n", "\n").split("\n")))
+        for part in (text[:start], text[start:end], text[end:])
+    )
+    whole = Text.assemble(before, (f"«{marked}»" if marked else "", "bold"), after)
+    wrapped = whole.wrap(console, max(console.width - 2, 20)) if console.is_terminal else None
+    for line in wrapped or whole.split():
+        show("  ", line, console=console)
+
+
+def cite(found: "DocumentAnswer | FoundPassage", console: Console | None = None) -> None:
+    more = f" (and {len(found.also_in)} more)" if found.also_in else ""
+    show((f"  {one_line(found.source)}{more}", "dim"), console=console)
+
+
+def say_what_was_not_read(files: "Inventory") -> None:
+    if not files.is_whole:
+        say(f"It may be in what was not read: {files.summary()}.")

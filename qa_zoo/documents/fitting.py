@@ -1,0 +1,189 @@
+"""Fitting the ranking's weights on questions whose answers are known."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qa_zoo.answering.policy import Policy
+from qa_zoo.documents.asking import Considered
+from qa_zoo.documents.candidates import Candidate, candidates
+from qa_zoo.documents.questions import Question
+from qa_zoo.documents.ranking import Weights, chance, choose
+from qa_zoo.errors import InputError
+
+FEWEST_QUESTIONS = 20
+# More of any of these makes an answer likelier to be right, so none gets a negative weight.
+CONFIDENCE = (
+    *("lead", "passage", "excerpt", "excerpt_pairs", "heading", "span_chance", "excerpt_reader"),
+    *("ranker", "meaning"),
+)
+_SENTENCE_WEIGHT = 0.3  # of choosing the very sentence, beside choosing a right excerpt
+_RIDGE = 10.0  # on standardized weights
+_FOLDS = 5
+_UNANSWERABLE_SHARE = 0.2  # at least, in a user's fit
+_STEPS = 15
+
+
+class Case(NamedTuple):
+    """A question with its candidates, and how much it counts."""
+
+    question: Question
+    candidates: Sequence[Candidate]
+    weight: float = 1.0
+
+
+class Refit(NamedTuple):
+    """The log loss of questions that were held out, before and after, and the standard error of
+    the difference."""
+
+    weights: Weights
+    before: float
+    after: float
+    error: float
+
+    @property
+    def is_better(self) -> bool:
+        return self.before - self.after > self.error
+
+
+def without_answer(question: Question, read: Considered, policy: Policy) -> list[Candidate]:
+    """The candidates if the passages with the answer were not there, or none if none has it."""
+    kept = [
+        at
+        for at, hit in enumerate(read.found.hits)
+        if not question.is_answered_by(hit.passage.body.text, hit.file, most=None)
+    ]
+    if len(kept) == len(read.found.hits):
+        return []
+    found = dataclasses.replace(read.found, hits=[read.found.hits[at] for at in kept])
+    return candidates(found, [read.spans[at] for at in kept], policy)
+
+
+def fit(cases: Sequence[Case]) -> Weights:
+    """The order first, and then the confidence on what that order puts first, because the best of
+    many candidates looks better than it is."""
+    cases = [case for case in cases if case.candidates]
+    order = _fit_order(cases)
+    return Weights(order, _fit_confidence(_firsts(cases, Weights(order, {})), {}))
+
+
+def check_count(questions: int) -> None:
+    if questions < FEWEST_QUESTIONS:
+        raise InputError(
+            f"--fit needs {FEWEST_QUESTIONS} questions that match some passage, not {questions}"
+        )
+
+
+def refit(asked: Sequence[tuple[Question, Considered]], weights: Weights, policy: Policy) -> Refit:
+    """The confidence alone, which moves from `weights` only as far as the questions warrant.
+
+    Questions that all have answers would teach it to answer anything. So where few have none,
+    the others also count as if their answers were taken away.
+    """
+    asked = [(question, read) for question, read in asked if read.candidates]
+    check_count(len(asked))
+    twins = [without_answer(question, read, policy) for question, read in asked]
+    lacking = _UNANSWERABLE_SHARE * len(asked) - sum(not q.is_answerable for q, _ in asked)
+    weight = min(max(lacking, 0) / max(sum(map(bool, twins)), 1), 1.0)
+    rows = [
+        _firsts([Case(question, read.candidates), Case(question, twin, weight)], weights)
+        for (question, read), twin in zip(asked, twins, strict=True)
+    ]
+
+    def fitted(but: int | None) -> Weights:
+        kept = [row for at, its in enumerate(rows) if at % _FOLDS != but for row in its]
+        return dataclasses.replace(weights, confidence=_fit_confidence(kept, weights.confidence))
+
+    folds = [fitted(fold) for fold in range(_FOLDS)]
+    before = np.array([_loss(its, weights) for its in rows])
+    after = np.array([_loss(its, folds[at % _FOLDS]) for at, its in enumerate(rows)])
+    error = (before - after).std() / len(rows) ** 0.5
+    return Refit(fitted(None), float(before.mean()), float(after.mean()), float(error))
+
+
+class _First(NamedTuple):
+    evidence: Mapping[str, float]
+    is_right: bool
+    weight: float
+
+
+def _firsts(cases: Sequence[Case], weights: Weights) -> list[_First]:
+    firsts = []
+    for question, its, weight in cases:
+        if choice := next(choose(its, weights), None):
+            best = choice.candidate
+            is_right = question.is_answered_by(best.quoted, best.hit.file)
+            firsts.append(_First(choice.evidence, is_right, weight))
+    return firsts
+
+
+def _loss(rows: Sequence[_First], weights: Weights) -> float:
+    gaps = [abs(row.is_right - chance(row.evidence, weights)) for row in rows]
+    return float(-np.log(np.maximum(1 - np.array(gaps), 1e-6)) @ [row.weight for row in rows])
+
+
+def _fit_confidence(rows: Sequence[_First], prior: Mapping[str, float]) -> dict[str, float]:
+    """Logistic regression, which is a choice between a row and a row of zeros."""
+    names = [n for n in dict.fromkeys([*CONFIDENCE, *prior, "bias"]) if n in rows[0].evidence]
+    while True:
+        x = np.array([[row.evidence[name] for name in names] for row in rows])
+        start = np.array([prior.get(name, 0.0) for name in names])
+        is_bias = np.array(names) == "bias"
+        mean = x.mean(axis=0) * ~is_bias  # centred, so that the bias alone sets the level
+        tables = [np.array([row - mean, 0 * row]) for row in x]
+        labels = [np.array([row.is_right, not row.is_right]) for row in rows]
+        ridge = np.where(is_bias, 1.0, _RIDGE * (x.var(axis=0) + 0.01))
+        counts = [row.weight for row in rows]
+        weights = _fit_choice(tables, labels, counts, start + is_bias * (start @ mean), ridge)
+        weights -= is_bias * (weights @ mean)
+        found = {name: round(float(w), 3) for name, w in zip(names, weights, strict=True)}
+        if not (negative := [name for name in CONFIDENCE if found.get(name, 0) < 0]):
+            return found
+        names.remove(negative[0])
+
+
+def _fit_order(cases: Sequence[Case]) -> dict[str, float]:
+    names = [name for name in cases[0].candidates[0].evidence if name not in ("bias", "near_miss")]
+    tables, labels, counts = [], [], []
+    for question, its, weight in cases:
+        table = np.array([[one.evidence[name] for name in names] for one in its])
+        excerpts = [question.is_answered_by(one.quoted, one.hit.file) for one in its]
+        sentences = [question.is_answered_by(c.outline.of(c.sentence), c.hit.file) for c in its]
+        for right, count in ((excerpts, weight), (sentences, weight * _SENTENCE_WEIGHT)):
+            if any(right):
+                tables.append(table)
+                labels.append(np.array(right))
+                counts.append(count)
+    ridge = _RIDGE * (np.vstack(tables).var(axis=0) + 1e-6)
+    weights = _fit_choice(tables, labels, counts, np.zeros(len(names)), ridge)
+    return {name: round(float(weight), 3) for name, weight in zip(names, weights, strict=True)}
+
+
+def _fit_choice(
+    tables: Sequence[np.ndarray],
+    labels: Sequence[np.ndarray],
+    counts: Sequence[float],
+    prior: np.ndarray,
+    ridge: np.ndarray,
+) -> np.ndarray:
+    """The weights by which a softmax over each table's rows picks a right one. Newton's method."""
+    x, right, sizes = np.vstack(tables), np.concatenate(labels), [len(one) for one in labels]
+    starts, each = np.cumsum([0, *sizes[:-1]]), np.repeat(counts, sizes)
+
+    def normalized(values: np.ndarray) -> np.ndarray:
+        shares: np.ndarray = values / np.repeat(np.add.reduceat(values, starts), sizes)
+        return shares
+
+    weights = prior.copy()
+    for _ in range(_STEPS):
+        scores = x @ weights
+        scores -= np.repeat(np.maximum.reduceat(scores, starts), sizes)
+        p = normalized(np.exp(np.maximum(scores, -50)))
+        means = np.add.reduceat(x * p[:, None], starts)
+        slope = x.T @ ((p - normalized(p * right)) * each) + ridge * (weights - prior)
+        curvature = (x.T * p * each) @ x - (means.T * counts) @ means + np.diag(ridge)
+        step = np.linalg.solve(curvature, slope)
+        weights -= step / max(np.abs(step).max(), 1.0)
+    return weights
