@@ -176,7 +176,7 @@ def main():
     parser.add_argument("job", choices=jobs)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--size", type=int, default=2_000_000, help="growth: the larger, in bytes")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as work:
         jobs[arguments.job](arguments, Path(work))
 

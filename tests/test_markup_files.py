@@ -165,6 +165,11 @@ def test_a_manual_page(text, line):
     assert where(found, "Ends") == (line, "OPTIONS", "Speed")
 
 
+def test_a_long_description_stays_under_its_option():
+    found = passages("a.1", ".TH A\n.TP\n-c\n" + "It goes on. " * 200 + "Last.\n.PP\nOther.")
+    assert [where(found, word)[1:] for word in ("Last", "Other")] == [("-c",), ()]
+
+
 def test_which_names_are_documents():
     assert {format_of(name) for name in ("tar.1", "a.3pm.gz", "a.log", "a.log.2")} == {"plain"}
     assert {format_of(name) for name in ("libz.so.1", "a.png", "a.001")} == {None}

@@ -133,6 +133,9 @@ def _with_terms(blocks: Iterable[Block]) -> Iterator[Block]:
             term, terms = Block.joined(terms, ", "), []
             if block.level:
                 yield term
+            elif len(block.text) > MOST > 5 * len(term.text):  # each of its passages needs the term
+                yield from (Block(term.text, term.places, PANEL + 1), block)
+                block = Block("", [], PANEL + 1)
             else:
                 block = Block.joined([term, block], " " if term.text[-1] in ":.?" else ": ")
         yield block
