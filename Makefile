@@ -24,7 +24,8 @@ test: install
 test-slow: install
 	$(PYTEST) -m slow
 
-test-all: test test-slow
+test-all: install
+	$(PYTEST)
 
 lint: install
 	$(BIN)/ruff check .

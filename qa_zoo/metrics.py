@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from qa_zoo.data.examples import Example
 from qa_zoo.errors import InputError
 
-Totals = list[list[float]]
+Totals = list[list[int | float]]
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(a|an|the)\b")

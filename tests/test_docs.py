@@ -1,14 +1,19 @@
-"""The docs' tables and links against the code."""
+"""The docs' snippets, tables and links against the code."""
 
+import json
 import re
+import shutil
 
 import pytest
-from helpers import ROOT
+from checkpoints import Made
+from helpers import DEV, ROOT, TINY
 
+import qa_zoo
 from qa_zoo import Config
 from qa_zoo.cli import COMMANDS
 from qa_zoo.config.presets import PRESETS
 from qa_zoo.config.settings import SETTINGS, settings_in
+from qa_zoo.importing.runs import import_checkpoint
 
 DOCS = ROOT / "docs"
 
@@ -61,3 +66,38 @@ def test_a_broken_link_is_found(tmp_path):
         "[1](#what-b_c-adds-v11) [2](a.md) [3](a.md#a-comment) [4](b.md)"
     )
     assert list(broken_links(tmp_path / "a.md")) == [("a.md", "a-comment"), ("b.md", "")]
+
+
+BRIDGE = "The bridge was designed by Ines Varga."
+# Whole programs with tests of their own, in test_api.py and test_plugins.py.
+RUN_ELSEWHERE = ("task.build_model()", "@qa_zoo.register(")
+SNIPPETS = {
+    f"{page.name}-{number}": code
+    for page in (ROOT / "README.md", *sorted(DOCS.glob("*.md")))
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
+    if not any(mark in code for mark in RUN_ELSEWHERE)
+}
+
+
+@pytest.mark.parametrize("name", SNIPPETS)
+def test_a_python_snippet_runs(name, tmp_path, monkeypatch, no_rnn, vectors_file):
+    """Its files and hub models are small ones, and its models train briefly."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "manuals").mkdir()
+    (tmp_path / "manuals" / "bridge.txt").write_text(BRIDGE)
+    (tmp_path / "notes.md").write_text("Ada Quill started the project.")
+    shutil.copy(DEV, "covid-qa.json")
+    small = TINY | {"word_vectors": vectors_file, "encoder": no_rnn["encoder"], "max_steps": 2}
+    small |= {"attention": "basic", "dev_file": "none"}
+    monkeypatch.setattr(qa_zoo, "Config", lambda *a, **k: Config(*a, **k | small))
+    code = SNIPPETS[name]
+    for number, source in enumerate(set(re.findall(r'"(hf:.*?)"', code))):
+        head = "read" if "squad" in source else "rank" if "cross-encoder" in source else "mean"
+        made = import_checkpoint(Made(tmp_path / str(number), head=head).source, f"run-{number}")
+        code = code.replace(f'"{source}"', json.dumps(str(made.path)))
+    question, passages = "Who designed the bridge?", ["Tides rise and fall.", BRIDGE]
+    given = {"question": question, "text": BRIDGE, "questions": [question], "contexts": [BRIDGE]}
+    given |= {"passages": passages, "passage_1": passages[0], "passage_2": passages[1]}
+    exec(code, given)
+    if "answer" in given and "hf:" not in SNIPPETS[name]:
+        assert given["answer"].text.startswith(("Ines Varga", "Ada Quill"))

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from helpers import DEV, ROOT, SHARED_DEV, TRAIN, assert_follows_flagfile, finish, start
 
-from qa_zoo import Config, Reader, export, metrics, train
+from qa_zoo import Config, Reader, evaluate, export, metrics, train
 from qa_zoo.config.flagfiles import read_config
 from qa_zoo.config.settings import SETTINGS, differences
 from qa_zoo.data.examples import Gold
@@ -74,6 +74,21 @@ def test_each_reader_is_listed_calibrated_and_as_good_as_its_card_says(name, run
     assert [score.exact_match, score.f1] == pytest.approx(
         list(map(float, stated)), abs=0.4 if name == "bidaf_plus" else 0.06
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "exact_match", "f1"),
+    [
+        ("ensemble", 88.7, 97.4),
+        ("cascade", 89.3, 97.8),
+        ("minilm", 86.7, 96.9),
+        ("bidaf_plus", 85.3, 97.2),
+    ],
+)
+def test_each_reader_keeps_its_score_on_the_sample(name, exact_match, f1):
+    """None was trained on these 150 questions. int8 may round two of them otherwise elsewhere."""
+    scores = evaluate(f"pretrained:{name}", TRAIN)
+    assert [scores["exact_match"], scores["f1"]] == pytest.approx([exact_match, f1], abs=1.5)
 
 
 def test_the_default_is_the_ensemble_but_export_keeps_the_released_reader(tmp_path):

@@ -30,6 +30,7 @@ def best(marked, max_tokens=22):
 @pytest.mark.parametrize(
     "unit",
     [
+        *["°C", "km²", "1½", "10⁻⁵"],
         *["-12.5", "−3", "+4", "-$5", ".05", "1,234,567.8", "5:30", "1e-5", "2021-03-04", "3/4"],
         *["19th", "H2O", "O’Brien", "don't", "AT&T", "v2.10.3", "hy-\nphen", "１２．５"],
         *["max_answer_tokens", "__init__.py", "--top_k", "--dry-run", ".env", "my.example.org"],

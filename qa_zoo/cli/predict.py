@@ -13,7 +13,7 @@ from qa_zoo.data.splits import read_examples
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import Run
 from qa_zoo.system.console import one_line, print_json, say
-from qa_zoo.system.files import decode, naming, read_text
+from qa_zoo.system.files import decode_file, naming, read_text
 from qa_zoo.system.limits import MAX_CONTEXT_CHARACTERS, check_context, check_question
 from qa_zoo.system.writing import write_json
 
@@ -22,7 +22,7 @@ def define(values: shared.Flags) -> None:
     flags.DEFINE_multi_string("question", None, "A question. Repeat it for several.", values)
     flags.DEFINE_multi_string("context", None, "A passage. Repeat it for several.", values)
     flags.DEFINE_multi_string(
-        "context_file", None, "A passage in a UTF-8 file, or - for stdin; repeatable.", values
+        "context_file", None, "A passage in a text file, or - for stdin; repeatable.", values
     )
     flags.DEFINE_string("data_file", None, "Answer every question of this file instead.", values)
     flags.DEFINE_integer("top_k", 1, "Answers for each question.", 1, None, values)
@@ -100,7 +100,7 @@ def _read(path: str) -> str:
         content = sys.stdin.buffer.read(most + 1) if sys.stdin else b""
         if len(content) > most:
             raise InputError(f"is over the limit of {MAX_CONTEXT_CHARACTERS:,} characters")
-        return check_context(decode(content))
+        return check_context(decode_file(content))
 
 
 def _file_of_questions(values: shared.Flags) -> None:

@@ -4,22 +4,27 @@ import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-from qa_zoo.errors import InputError
-from qa_zoo.storage.stored_json import read_versioned
+import msgspec
+
+from qa_zoo.storage.stored_json import read_versioned, to_dataclass
+from qa_zoo.system.files import naming
 from qa_zoo.system.writing import write_bytes
 
 CALIBRATION_FILE = "calibration.json"
 _FORMAT_VERSION = 1
+
+Weight = Annotated[float, msgspec.Meta(gt=-1e6, lt=1e6)]
 
 
 @dataclass(frozen=True)
 class Logistic:
     """A probability: the sigmoid of `bias` plus a span's `logit` and `share`, times these."""
 
-    logit: float
-    share: float
-    bias: float
+    logit: Weight
+    share: Weight
+    bias: Weight
 
 
 @dataclass(frozen=True)
@@ -34,13 +39,9 @@ def read_calibration(folder: Path) -> Calibration | None:
     """None for a run that has none."""
     if not (path := Path(folder) / CALIBRATION_FILE).is_file():
         return None
-    parts = [field.name for field in dataclasses.fields(Calibration)]
-    names = [field.name for field in dataclasses.fields(Logistic)]
-    values = read_versioned(path, _FORMAT_VERSION, *parts)
-    rows = [[values[part].get(name) for name in names] for part in parts]
-    if not all(type(x) in (int, float) and abs(x) < 1e6 for row in rows for x in row):
-        raise InputError(f"{path}: is damaged: expected a number for each of {', '.join(names)}")
-    return Calibration(*(Logistic(*row) for row in rows))
+    values = read_versioned(path, _FORMAT_VERSION)
+    with naming(path):
+        return to_dataclass(Calibration, values)
 
 
 def write_calibration(folder: Path, calibration: Calibration | None) -> None:

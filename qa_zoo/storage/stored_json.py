@@ -1,10 +1,9 @@
 """Reading the JSON objects of a run folder or a record."""
 
-import dataclasses
-import types
-import typing
 from pathlib import Path
 from typing import Any, TypeVar
+
+import msgspec
 
 from qa_zoo.errors import InputError
 from qa_zoo.system.files import naming, parse_json, read_text
@@ -38,25 +37,8 @@ def read_versioned(path: Path, newest: int, *sections: str) -> dict[str, Any]:
 
 def to_dataclass(kind: type[T], values: Any) -> T:
     """An object as a dataclass, whose annotations each value must fit."""
-    if not isinstance(values, dict):
-        raise InputError("is damaged: expected a JSON object")
-    hints = typing.get_type_hints(kind)
     try:
-        return kind(**{name: _fitted(name, hints[name], value) for name, value in values.items()})
-    except (KeyError, TypeError) as error:
-        raise InputError(f"is damaged ({error})") from None
-
-
-def _fitted(name: str, hint: Any, value: Any) -> Any:
-    origin, inner = typing.get_origin(hint), typing.get_args(hint)
-    if dataclasses.is_dataclass(hint):
-        return to_dataclass(typing.cast(type, hint), value)
-    if origin is types.UnionType:  # X | None
-        return None if value is None else _fitted(name, inner[0], value)
-    if origin is list and isinstance(value, list):
-        return [_fitted(name, inner[0], item) for item in value]
-    if origin is tuple and isinstance(value, list):  # the dataclass checks what it holds
-        return value
-    if type(value) is hint or (hint is float and type(value) is int):
-        return value
-    raise InputError(f"is damaged: {name} cannot be of type {type(value).__name__}")
+        return msgspec.convert(values, kind)
+    except msgspec.ValidationError as error:
+        cause = str(error).removeprefix("is damaged: ")  # a dataclass's own check may say so
+        raise InputError(f"is damaged: {cause}") from None

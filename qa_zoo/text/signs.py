@@ -32,6 +32,8 @@ def sign(character: str) -> str:
     kind = tokens.character_class(character)
     if kind == tokens.LETTER:
         return "A" if character.isupper() else "a"
+    if character in "°⁺⁻" or unicodedata.category(character) == "No":
+        return "_"  # part of its word, as in °C, km² and 1½, which may well be one word piece
     if kind == tokens.OTHER:
         return "$" if unicodedata.category(character) == "Sc" else "^"
     return {tokens.DIGIT: "0", tokens.SPACE: " "}.get(kind, "_")  # joiners bind as "_" does
