@@ -9,7 +9,9 @@ docs/ranking.md has the results.
 """
 
 import argparse
+import dataclasses
 import os
+import random
 import statistics
 import tempfile
 from pathlib import Path
@@ -19,7 +21,7 @@ from documents import articles_of, sample_of, write_articles
 from qa_zoo import Reader
 from qa_zoo.data.splits import read_labelled
 from qa_zoo.documents import evaluation, fitting, ranking
-from qa_zoo.documents.asking import Asker
+from qa_zoo.documents.asking import Aids, Asker
 from qa_zoo.documents.index import Index
 from qa_zoo.documents.questions import Question, read_questions
 from qa_zoo.report.tables import print_table
@@ -30,13 +32,14 @@ SET_WEIGHT = 300  # the answerable questions of each set count as this many
 ABSENT_WEIGHT = 0.7
 
 
-def questions_of(folder):
+def questions_of(folder, embedder=None):
     """Each with its index. One that is asked of a single file gets that file's own."""
     indexes = {}
     for question in read_questions(folder / "questions.jsonl"):
         path = folder / "docs" / (question.document if question.is_asked_alone else "")
         if path not in indexes:
-            indexes[path] = Index(path)
+            indexes[path] = Index(path, embedder=embedder)
+            indexes[path].wait_for_vectors()
         yield question, indexes[path]
 
 
@@ -76,7 +79,8 @@ def print_rows(rows):
 
 
 def measure(arguments, asker, work):
-    sets = {folder.name: read(asker, questions_of(folder)) for folder in arguments.sets}
+    embedder = asker.aids.embedder  # Wikipedia goes without, to save embedding its articles
+    sets = {folder.name: read(asker, questions_of(folder, embedder)) for folder in arguments.sets}
     wikipedia = read(asker, articles_as_files(arguments.wikipedia, work / "fit", 250))
     always = cases_of(wikipedia)
     weight, policy = always[0].weight * ABSENT_WEIGHT, asker.reader.policy
@@ -95,8 +99,18 @@ def measure(arguments, asker, work):
     print_rows({name: score(asked, weights) for name, asked in sets.items()})
     if arguments.write:
         own = arguments.run_dir and asker.reader.run.path / ranking.WEIGHTS_FILE
-        ranking.write_weights(own or ranking.built_in(), weights)
-    return held_out
+        weights = dataclasses.replace(weights, fitted_with=asker.aids.models)
+        ranking.write_weights(own or ranking.built_in(*list(asker.aids.models)[:1]), weights)
+    if arguments.peer:
+        from peer import Peer
+
+        peer, rows = Peer(), {}
+        for folder in arguments.sets:
+            sample = random.Random(0).sample(list(questions_of(folder, embedder)), arguments.peer)
+            both = peer.compare(asker, held_out[folder.name], sample)
+            rows |= {f"{folder.name}, {system}": row for system, row in both.items()}
+        print()
+        print_rows(rows)
 
 
 def main():
@@ -107,9 +121,13 @@ def main():
     parser.add_argument("--wikipedia", required=True)
     parser.add_argument("--dev_file")
     parser.add_argument("--run_dir", help="with --write, its folder gets the weights")
+    parser.add_argument("--ranker")
+    parser.add_argument("--embedder")
+    parser.add_argument("--peer", type=int, help="compare with peer.py on this many of each set")
     parser.add_argument("--write", action="store_true")
     arguments = parser.parse_args()
-    asker = Asker(Reader.load(arguments.run_dir, threads=1))
+    aids = Aids.load(arguments.ranker, arguments.embedder, threads=1)
+    asker = Asker(Reader.load(arguments.run_dir, threads=1), aids)
     with tempfile.TemporaryDirectory() as work:
         os.environ["QA_ZOO_CACHE"] = work  # for the indexes, now that the models are at hand
         measure(arguments, asker, Path(work))

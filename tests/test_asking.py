@@ -62,6 +62,7 @@ def test_the_text_is_a_span_or_a_sentence_within_its_excerpt(ask, document, ques
         (LEAVE, "Who approves travel requests?"),
         ("The C# course is taught in room 47.", "In which room is the C++ course taught?"),
         ("Exam 1 is held on 3 May.", "When is exam 2 held?"),
+        ("Exit codes\n\n2 Failed to start.", "What does exit code 28 mean?"),
         (OPTIONS, "What is max_retries?"),
         (BOATS, "What is the daily rate of the Osprey?"),
     ],

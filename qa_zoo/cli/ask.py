@@ -27,7 +27,7 @@ def run(values: shared.Flags, paths: list[str]) -> None:
     check_options(min_confidence=values.min_confidence)
     questions = [check_question(question) for question in values.question or []]
     asker, index = documents.open_both(values, paths)
-    for question in documents.each_question(questions, values.json):
+    for question in documents.each_question(index, questions, values.json):
         result = asker.ask(index, question, values.top_k, values.min_confidence)
         if not values.json:
             _print_answers(result.answers)

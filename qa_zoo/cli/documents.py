@@ -1,8 +1,7 @@
 """What the commands that ask documents share: their flags, their questions and their quoting."""
 
-import functools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from absl import flags
@@ -19,14 +18,18 @@ from qa_zoo.system.limits import check_question
 
 if TYPE_CHECKING:
     from qa_zoo.documents.answers import DocumentAnswer, FoundPassage
-    from qa_zoo.documents.asking import Asker
+    from qa_zoo.documents.asking import Aids, Asker
     from qa_zoo.documents.index import Index
     from qa_zoo.documents.inventory import Inventory
 
-CHOICES = ("calibration",)
+CHOICES = ("ranker", "embedder", "calibration")
 
 
 def define_choices(values: shared.Flags) -> None:
+    description = "Rank passages with this too, such as hf:cross-encoder/ms-marco-MiniLM-L6-v2."
+    flags.DEFINE_string("ranker", None, description, values)
+    description = "Search by meaning too, with a model such as hf:intfloat/e5-small-v2."
+    flags.DEFINE_string("embedder", None, description, values)
     description = "A file of weights for ranking documents, as `evaluate --fit` writes it."
     flags.DEFINE_string("calibration", None, description, values)
 
@@ -40,21 +43,22 @@ def define_asker(values: shared.Flags) -> None:
     shared.define_threads(values)
 
 
-def asker_maker(values: shared.Flags) -> "Callable[[Reader], Asker]":
-    from qa_zoo.documents.asking import Asker
+def load_aids(values: shared.Flags) -> "Aids":
+    from qa_zoo.documents.asking import Aids
 
-    return functools.partial(Asker, calibration=values.calibration)
+    return Aids.load(values.ranker, values.embedder, values.calibration, values.threads)
 
 
 def open_both(values: shared.Flags, paths: list[str]) -> "tuple[Asker, Index]":
     """The models come first, so that a mistaken name is told before a long first run."""
+    from qa_zoo.documents.asking import Asker
     from qa_zoo.documents.index import Index
 
     if not paths:
         raise InputError("name at least one file or folder after the flags")
     reader = Reader.load(values.run_dir, weights=values.weights, threads=values.threads)
-    asker = asker_maker(values)(reader)
-    index = Index(paths, announce=True)
+    asker = Asker(reader, load_aids(values))
+    index = Index(paths, announce=True, embedder=asker.aids.embedder)
     if not reader.calibrated:
         say("This run has no calibration, so its confidences are only rough.")
     return asker, index
@@ -65,13 +69,19 @@ def define_question(values: shared.Flags) -> None:
     flags.DEFINE_multi_string("question", None, description, values)
 
 
-def each_question(given: list[str], as_json: bool) -> Iterator[str]:
-    """Those given or else those typed. Each is echoed if there may be several."""
+def each_question(index: "Index", given: list[str], as_json: bool) -> Iterator[str]:
+    """Those given or else those typed. Each is echoed if there may be several. After those given,
+    the vectors are finished, since a short command would otherwise never have them."""
+    if missing := index.wait_for_vectors(0):
+        say(f"{missing:,} passages are still to be embedded, and are found by their words so far.")
     for question in given or _typed():
         if not as_json and (len(given) > 1 or not (given or sys.stdin.isatty())):
             print(f"> {one_line(question)}")
         yield question
         sys.stdout.flush()
+    if missing and (given or not sys.stdin.isatty()):
+        say("Finishing the embedding, for later questions. Ctrl-C stops it, and loses nothing.")
+        index.wait_for_vectors()
 
 
 def _typed() -> Iterator[str]:

@@ -49,6 +49,7 @@ def run(values: shared.Flags) -> None:
     if values.fit is not None:
         fitting.check_count(len(questions))
     asker, index = documents.open_both(values, values.documents)
+    index.wait_for_vectors()
     trials, asked = [], []
     for question, read in evaluation.considered(asker, index, questions):
         trials.append(evaluation.Trial.of(question, read, asker.weights))

@@ -21,7 +21,7 @@ def define(values: shared.Flags) -> None:
 def run(values: shared.Flags, paths: list[str]) -> None:
     questions = [check_question(question) for question in values.question or []]
     asker, index = documents.open_both(values, paths)
-    for question in documents.each_question(questions, values.json):
+    for question in documents.each_question(index, questions, values.json):
         passages, found = asker.search(index, question, values.top_k)
         plain = [dataclasses.asdict(passage) for passage in passages]
         if not values.json:

@@ -25,5 +25,5 @@ def run(values: shared.Flags, paths: list[str]) -> None:
     for name in () if paths else documents.CHOICES:
         if values[name].present:
             raise InputError(f"--{name} needs documents: qa-zoo serve PATH...")
-    make = documents.asker_maker(values)
-    serve(values.run_dir or [], paths, values.host, values.port, values.threads, make)
+    aids = documents.load_aids(values)
+    serve(values.run_dir or [], paths, values.host, values.port, values.threads, aids)

@@ -1,8 +1,10 @@
 """From a question to answers with their sources: search, read the best passages, and rank."""
 
+import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
+from qa_zoo.answering.matching import Embedder, Ranker
 from qa_zoo.answering.policy import check_options
 from qa_zoo.answering.reader import Reader
 from qa_zoo.answering.spans import Span
@@ -10,12 +12,15 @@ from qa_zoo.documents import answers, ranking
 from qa_zoo.documents.answers import MIN_CONFIDENCE, DocumentAnswer, FoundPassage, Result
 from qa_zoo.documents.candidates import Candidate, candidates
 from qa_zoo.documents.index import Index, Paths
+from qa_zoo.documents.meaning import headed, identity
 from qa_zoo.documents.search import Search
+from qa_zoo.errors import InputError
 from qa_zoo.system.files import user_path
 from qa_zoo.system.limits import check_question
 
 PASSAGES = 8  # that are read for one question, unless more answers are wanted
 SEARCH_TOP_K = 5
+_RANKED = 1.5  # passages that a ranker scores, for each that is read
 _SPANS = 5  # of each passage
 _MOST_PASSAGES = 100
 
@@ -29,14 +34,57 @@ class Considered:
     candidates: list[Candidate]
 
 
-class Asker:
-    """One reader, ready to answer from any index. `calibration` is a file of weights."""
+@dataclass(frozen=True)
+class Aids:
+    """What may help a reader: a ranker, an embedder, and a file of weights."""
 
-    def __init__(self, reader: Reader, calibration: str | Path | None = None) -> None:
-        self.reader = reader
-        own = reader.run.path / ranking.WEIGHTS_FILE
-        path = own if own.is_file() else ranking.built_in()
-        self.weights = ranking.read_weights(path if calibration is None else user_path(calibration))
+    ranker: Ranker | None = None
+    embedder: Embedder | None = None
+    calibration: str | Path | None = None
+
+    @classmethod
+    def load(
+        cls,
+        ranker: str | Path | None = None,
+        embedder: str | Path | None = None,
+        calibration: str | Path | None = None,
+        threads: int | None = None,
+    ) -> "Aids":
+        return cls(
+            None if ranker is None else Ranker.load(ranker, threads=threads),
+            None if embedder is None else Embedder.load(embedder, threads=threads),
+            calibration,
+        )
+
+    @property
+    def models(self) -> dict[str, str]:
+        both = {"ranker": self.ranker, "embedder": self.embedder}
+        return {kind: identity(model) for kind, model in both.items() if model}
+
+    def weights(self, run_folder: Path) -> ranking.Weights:
+        """The named file's, or else the run's own if they are for these models, or else ours."""
+        if self.calibration is not None:
+            weights = ranking.read_weights(user_path(self.calibration))
+            if weights.fitted_with != self.models:
+                needed = " and ".join(f"the {k} {name}" for k, name in weights.fitted_with.items())
+                raise InputError(
+                    f"{self.calibration} was fitted with {needed or 'no ranker or embedder'}; "
+                    "use the same, or fit again"
+                )
+            return weights
+        own = run_folder / ranking.WEIGHTS_FILE
+        if own.is_file() and (weights := ranking.read_weights(own)).fitted_with == self.models:
+            return weights
+        weights = ranking.read_weights(ranking.built_in(*list(self.models)[:1]))
+        return dataclasses.replace(weights, fitted_with=self.models)
+
+
+class Asker:
+    """One reader, ready to answer from any index that has the embedder of its `aids`."""
+
+    def __init__(self, reader: Reader, aids: Aids | None = None) -> None:
+        self.reader, self.aids = reader, aids or Aids()
+        self.weights = self.aids.weights(reader.run.path)
 
     def ask(
         self,
@@ -61,16 +109,29 @@ class Asker:
         """`within` is the real path of the one file to ask."""
         check_options(top_k=top_k)
         count = min(max(top_k, PASSAGES), _MOST_PASSAGES)
-        found = index.search(check_question(question), count, within)
+        ranker = self.aids.ranker
+        found = index.search(
+            check_question(question), int(count * _RANKED) if ranker else count, within
+        )
+        if ranker and found.hits:
+            found = _best_by(ranker, found, count)
         spans = self.reader.spans(question, [hit.passage.body.text for hit in found.hits], _SPANS)
         return Considered(found, spans, candidates(found, spans, self.reader.policy))
+
+
+def _best_by(ranker: Ranker, found: Search, count: int) -> Search:
+    scores = ranker.scores(found.question, [headed(hit.passage) for hit in found.hits]).tolist()
+    for hit, score in zip(found.hits, scores, strict=True):
+        hit.scores |= {"ranker": score, "ranker_behind": score - max(scores)}
+    best = sorted(found.hits, key=lambda hit: -hit.scores["ranker"])
+    return dataclasses.replace(found, hits=best[:count])
 
 
 class Documents:
     """Answers questions from files and folders, as they are at the time of each question.
 
-    `run_dir`, `weights` and `threads` are those of `Reader.load`. `calibration` is a file that
-    `qa-zoo evaluate --documents --fit` wrote.
+    `run_dir`, `weights` and `threads` are those of `Reader.load`. `ranker` and `embedder` are each
+    `hf:MODEL_ID` or a folder. `calibration` is a file that `qa-zoo evaluate --fit` wrote.
     """
 
     def __init__(
@@ -80,10 +141,17 @@ class Documents:
         *,
         weights: str | None = None,
         threads: int | None = None,
+        ranker: str | Path | None = None,
+        embedder: str | Path | None = None,
         calibration: str | Path | None = None,
     ) -> None:
-        self._asker = Asker(Reader.load(run_dir, weights=weights, threads=threads), calibration)
-        self._index = Index(paths)
+        aids = Aids.load(ranker, embedder, calibration, threads)
+        self._asker = Asker(Reader.load(run_dir, weights=weights, threads=threads), aids)
+        self._index = Index(paths, embedder=aids.embedder)
+
+    def wait_for_vectors(self) -> None:
+        """With an `embedder`, until every passage can be found by its meaning."""
+        self._index.wait_for_vectors()
 
     @property
     def skipped(self) -> dict[str, str]:

@@ -14,6 +14,7 @@ from qa_zoo.documents.search import Hit, Search
 from qa_zoo.documents.words import STOP_WORDS, inner_words, keywords, stems, words
 
 _CELL = re.compile(r"([^:;]+): (.+?)(?=; [^:;]+: |$)")
+_WORDING_CHARACTERS = 1000  # of a question, that each sentence is compared with
 _SUREST = 1 - 1e-4
 _NO_SPAN = -math.log(1e4)
 _FAR_BEHIND = -12.0  # in logits, behind the best span of any passage
@@ -55,14 +56,18 @@ class _Asked:
     """A question's keywords as stems, and how much of them a text has."""
 
     def __init__(self, found: Search) -> None:
-        self.question = found.question
+        self.question = found.question[:_WORDING_CHARACTERS]
         self._words: dict[str, list[str]] = {}
-        texts = [found.question, *(_names(h) + "\n" + h.passage.body.text for h in found.hits)]
+        texts = [
+            " ".join(found.weights),
+            self.question,
+            *(_names(h) + "\n" + h.passage.body.text for h in found.hits),
+        ]
         self.stem = _Stems(stems(word for text in texts for word in self.words(text)))
         total = sum(found.weights.values())
         self.weights = {self.stem[word]: weight / total for word, weight in found.weights.items()}
-        self.pairs = set(pairwise(self._content(found.question)))
-        self.wants_span = wording.wants_span(found.question)
+        self.pairs = set(pairwise(self._content(self.question)))
+        self.wants_span = wording.wants_span(self.question)
         self.best_bm25 = max((hit.bm25 for hit in found.hits), default=0.0) or 1.0
         self.total = total
         self.files = [  # what each passage has of the question, and what its file's name has
@@ -102,8 +107,8 @@ class _Asked:
         return self.coverage(its) * len(its & self.weights.keys()) / (len(its) or 1)
 
     def is_told_by(self, text: str) -> bool:
-        """A small word answers nothing, and nor do the question's own."""
-        if not text or text in STOP_WORDS:
+        """A small word answers nothing, and nor do a form's label and the question's own words."""
+        if not text or text in STOP_WORDS or text.endswith(":"):
             return False
         own = set(self.words(self.question))
         return "or" in own or not own.issuperset(keywords(text) or [text])  # "Red or blue?"

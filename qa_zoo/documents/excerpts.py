@@ -98,8 +98,9 @@ class Outline:
         block, first, stop = self.sentences[number].block, number, number + 1
         if self._is_entry(block):
             first = block.start
-            stop = block.stop if number == first and self.label(number) == self.of(first) else stop
-        if self.of(number).endswith(":") and stop < len(self.sentences):
+        sentence = self.of(number)
+        leads = sentence.endswith(":") or sentence == self.label(number) or self.is_heading(number)
+        if leads and stop < len(self.sentences):
             stop = self.sentences[stop].block.stop
             while stop < len(self.sentences) and _ITEM.match(self.of(stop)):
                 stop = self.sentences[stop].block.stop

@@ -17,7 +17,7 @@ FEWEST_QUESTIONS = 20
 # More of any of these makes an answer likelier to be right, so none gets a negative weight.
 CONFIDENCE = (
     *("lead", "passage", "excerpt", "excerpt_pairs", "heading", "span_chance", "excerpt_reader"),
-    *("ranker", "meaning"),
+    "ranker",
 )
 _SENTENCE_WEIGHT = 0.3  # of choosing the very sentence, beside choosing a right excerpt
 _RIDGE = 10.0  # on standardized weights
@@ -145,10 +145,11 @@ def _fit_confidence(rows: Sequence[_First], prior: Mapping[str, float]) -> dict[
 
 
 def _fit_order(cases: Sequence[Case]) -> dict[str, float]:
-    names = [name for name in cases[0].candidates[0].evidence if name not in ("bias", "near_miss")]
+    known = dict.fromkeys(name for case in cases for name in case.candidates[0].evidence)
+    names = [name for name in known if name not in ("bias", "near_miss", "ranker")]
     tables, labels, counts = [], [], []
     for question, its, weight in cases:
-        table = np.array([[one.evidence[name] for name in names] for one in its])
+        table = np.array([[one.evidence.get(name, 0.0) for name in names] for one in its])
         excerpts = [question.is_answered_by(one.quoted, one.hit.file) for one in its]
         sentences = [question.is_answered_by(c.outline.of(c.sentence), c.hit.file) for c in its]
         for right, count in ((excerpts, weight), (sentences, weight * _SENTENCE_WEIGHT)):

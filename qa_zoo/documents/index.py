@@ -10,9 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from qa_zoo.answering.matching import Embedder
 from qa_zoo.documents import cache, tables
 from qa_zoo.documents.finding import find, is_within
 from qa_zoo.documents.inventory import Inventory
+from qa_zoo.documents.meaning import Meaning
 from qa_zoo.documents.parsing import parse
 from qa_zoo.documents.search import Search, search
 from qa_zoo.documents.words import check_sqlite
@@ -51,10 +53,18 @@ class Index:
 
     Every file has been tried when it is made. Later, a question parses the files that changed, or
     leaves that to other threads if `background`, so that it never waits long. With `announce`, as
-    in a command, it says what it read even if that is everything.
+    in a command, it says what it read even if that is everything. With an `embedder` it searches by
+    meaning too, once a thread has made the vectors.
     """
 
-    def __init__(self, paths: Paths, *, announce: bool = False, background: bool = False) -> None:
+    def __init__(
+        self,
+        paths: Paths,
+        *,
+        announce: bool = False,
+        background: bool = False,
+        embedder: Embedder | None = None,
+    ) -> None:
         check_sqlite()
         given = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         self._paths = [(named.absolute(), named) for named in map(user_path, given)]
@@ -68,6 +78,18 @@ class Index:
         if not count:
             names = ", ".join(str(named) for _, named in self._paths)
             raise InputError(f"found no text to read in {names} ({inventory.summary()})")
+        self._meaning = Meaning(embedder) if embedder else None
+        self.wait_for_vectors(PATIENCE_SECONDS)  # so that a few pages are ready at once
+
+    def wait_for_vectors(self, seconds: float | None = None) -> int:
+        """Returns how many passages still have none."""
+        if not (meaning := self._meaning):
+            return 0
+        if self._use(lambda database, _: meaning.missing(database))[0]:
+            meaning.start(self._place.file)
+            meaning.wait(seconds)
+            return self._use(lambda database, _: meaning.missing(database))[0]
+        return 0
 
     @property
     def file(self) -> Path:
@@ -87,9 +109,18 @@ class Index:
 
     def search(self, question: str, count: int, within: str | None = None) -> Search:
         """The best passages of the files as they are now, or of the one at a real path."""
-        found, inventory = self._use(
-            lambda database, place: search(database, question, count, place.as_named, within)
-        )
+        meaning = self._meaning
+        vector = meaning.vector(question) if meaning else None
+
+        def look(database: sqlite3.Connection, place: _Place) -> Search:
+            closeness = None
+            if meaning and vector is not None:
+                closeness = meaning.closeness(database, vector, within)
+                if meaning.missing(database):
+                    meaning.start(place.file)
+            return search(database, question, count, place.as_named, within, closeness)
+
+        found, inventory = self._use(look)
         self._report(inventory)
         return dataclasses.replace(found, inventory=inventory)
 

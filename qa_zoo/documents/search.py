@@ -1,4 +1,4 @@
-"""The passages that best match a question's words, by SQLite's BM25."""
+"""The passages that best match a question's words, by SQLite's BM25, and its meaning."""
 
 import math
 import sqlite3
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from qa_zoo.documents import tables
 from qa_zoo.documents.inventory import Inventory
+from qa_zoo.documents.meaning import Closeness
 from qa_zoo.documents.passages import Passage
 from qa_zoo.documents.words import keywords, quoted
 
@@ -14,6 +15,7 @@ from qa_zoo.documents.words import keywords, quoted
 # this many, the commoner ones, which say little, are left out.
 _MOST_MATCHES = 40_000
 _MOST_COPIES = 50  # of one passage, as of a licence that many files quote
+_FUSION = 60  # added to each rank, as is usual in reciprocal rank fusion
 
 
 @dataclass
@@ -44,6 +46,7 @@ def search(
     count: int,
     rename: Callable[[str], str],
     within: str | None = None,
+    closeness: Closeness | None = None,
 ) -> Search:
     """Up to `count` different passages, best first. `rename` makes a hit's `file` of its path."""
     first, last, total = tables.extent(database, within)
@@ -61,9 +64,14 @@ def search(
     hits: dict[str, Hit] = {}
     best = f"SELECT rowid, -bm25(words) AS score {matching} ORDER BY score DESC, rowid LIMIT ?"
     rows = database.execute(best, [" OR ".join(chosen), count * _MOST_COPIES]) if chosen else []
-    for rowid, bm25 in list(rows):
+    scores: dict[int, float] = dict(rows)
+    closest = closeness.ids[: count * _MOST_COPIES].tolist() if closeness and weights else []
+    for rowid in _fused(list(scores), closest):
         passage, path, name = tables.passage(database, rowid)
-        hit = Hit(passage, rename(path), name, bm25)
+        hit = Hit(passage, rename(path), name, scores.get(rowid, 0.0))
+        if closeness:
+            behind = closeness.behind[closeness.ids == rowid]
+            hit.scores["meaning"] = float(behind[0]) if len(behind) else 0.0
         if (text := hit.passage.body.text) in hits:
             hits[text].copies.append(hit)
         elif len(hits) < count:
@@ -71,3 +79,11 @@ def search(
         else:
             break
     return Search(question, weights, list(hits.values()))
+
+
+def _fused(*rankings: list[int]) -> list[int]:
+    points: dict[int, float] = {}
+    for ranking in rankings:
+        for rank, rowid in enumerate(ranking, 1):
+            points[rowid] = points.get(rowid, 0) + 1 / (_FUSION + rank)
+    return sorted(points, key=lambda rowid: -points[rowid])

@@ -17,7 +17,7 @@ from qa_zoo.documents.inventory import Inventory
 from qa_zoo.documents.passages import Passage
 from qa_zoo.documents.words import TOKENIZER, inner_words, words
 
-VERSION = 3  # raise it with any change to the tables, or to which files are read
+VERSION = 4  # raise it with any change to the tables, or to which files are read
 
 UNREAD = "is still being read"
 
@@ -42,6 +42,7 @@ CREATE TABLE files (
 CREATE INDEX waiting ON files (batch) WHERE batch IS NOT NULL;
 CREATE TABLE passages (id INTEGER PRIMARY KEY, file INTEGER, {_STORED}, checksum);
 CREATE INDEX by_file ON passages (file);
+CREATE TABLE vectors (passage INTEGER, model TEXT, vector BLOB, UNIQUE (model, passage));
 {MARK}, content_rowid=id, inner_words, tokenize='{TOKENIZER}'
 );
 """
@@ -145,7 +146,7 @@ def forget_missing(database: sqlite3.Connection) -> None:
         database.commit()
 
 
-def _forget(database: sqlite3.Connection, files: Iterable[int]) -> None:
+def _forget(database: sqlite3.Connection, files: Sequence[int]) -> None:
     unlist = f"INSERT INTO words (words, rowid, {_SEARCHED}) SELECT 'delete', id, {_SEARCHED}"
     for file in files:
         database.execute(f"{unlist} FROM passages WHERE file = ?", [file])
@@ -153,6 +154,8 @@ def _forget(database: sqlite3.Connection, files: Iterable[int]) -> None:
         database.execute("DELETE FROM files WHERE id = ?", [file])
         if count:
             database.execute("UPDATE state SET passages = passages - ?, forgot = 1", [count])
+    if files:
+        database.execute("DELETE FROM vectors WHERE passage NOT IN (SELECT id FROM passages)")
 
 
 def erase(database: sqlite3.Connection) -> None:

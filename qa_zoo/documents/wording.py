@@ -13,10 +13,11 @@ _WANTS_A_SENTENCE = re.compile(
     r"|^what does (?:\w+ ){1,4}(?:do|mean)$"
 )
 _ASKS = re.compile(r"\b(?:what|which|who|whom|whose|when|where|how|name)\b")
-# A name in which each character counts: max_retries, idleTimeout, ERR-1042, C++, --force, -L.
+# A name in which each character counts: max_retries, idleTimeout, ERR-1042, C++, -L, error 28.
 _IDENTIFIER = re.compile(
     r"\b[^\W_]+(?:_[^\W_]+)+|\b[a-z]{2,}[A-Z]\w+|\b[A-Z]+-?\d{3,}\b|\b[A-Za-z]+(?:\+\+|#)(?!\w)"
     r"|(?<![\w-])(?:--[a-z][\w-]*|-[A-Za-z]\b)"
+    r"|(?i:(?<=\bcode )|(?<=\berror )|(?<=\berrno )|(?<=\bstatus ))\d+\b"
 )
 _SIGNS = re.compile(r"^-\w$|[+#]")
 _COMPOUND = re.compile(r"\b[^\W\d_]+-[^\W\d_]+\b")

@@ -44,6 +44,7 @@ def words(text: str) -> list[str]:
 def inner_words(text: str) -> list[str]:
     """What `words` loses: the parts of `idleTimeout`, and a word that tells C++ from C#, or the
     option -L from -l."""
+    text = " ".join(w for w in text.split() if not (w.isalpha() and w.islower()))  # for speed
     humped = (parts for word in _WORD.findall(text) if len(parts := _HUMP.split(word)) > 1)
     return [part.lower() for parts in humped for part in parts] + [
         name.translate(_SIGN_NAMES).lower() + "capital" * (name[0] == "-" and name.isupper())

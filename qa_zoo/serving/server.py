@@ -5,12 +5,11 @@ import re
 import secrets
 import signal
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import uvicorn
 
-from qa_zoo.answering.reader import Reader
-from qa_zoo.documents.asking import Asker
+from qa_zoo.documents.asking import Aids
 from qa_zoo.documents.index import Index, is_parsing
 from qa_zoo.errors import InputError
 from qa_zoo.serving.guards import is_loopback
@@ -28,14 +27,16 @@ def serve(
     host: str,
     port: int,
     threads: int | None,
-    make: Callable[[Reader], Asker] = Asker,
+    aids: Aids,
 ) -> None:
     chosen = _chosen_token() if paths else None
     token = (chosen or secrets.token_hex(24)) if paths else None
     with _listener(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        models = open_models(run_dirs, threads, make)
-        index = Index(paths, announce=True, background=True) if paths else None
+        models = open_models(run_dirs, threads, aids)
+        index = None
+        if paths:
+            index = Index(paths, announce=True, background=True, embedder=aids.embedder)
         app = make_app(models, index, token, is_loopback(address), threads or framework.cores())
         if not is_loopback(address):
             say(_NO_TLS if token else "warning: anyone who can reach this port can ask.")

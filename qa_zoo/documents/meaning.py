@@ -1,0 +1,146 @@
+"""Search by meaning: each passage's vector, made in the background and kept in the index."""
+
+import atexit
+import sqlite3
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qa_zoo.answering.matching import Embedder, Ranker
+from qa_zoo.documents import cache, tables
+from qa_zoo.documents.passages import Passage
+from qa_zoo.system.console import progress, say
+
+_BATCH = 16  # passages, which is all that a kill loses
+_READY = 0.9  # of the passages. With fewer, those that have a vector would crowd out the rest.
+_ROWS = 4096  # vectors in memory at once
+_CLAIM = 0  # no batch of files has this number
+_RETRY_SECONDS = 1.0
+_ending = threading.Event()
+_threads: "weakref.WeakSet[threading.Thread]" = weakref.WeakSet()
+
+
+class Closeness(NamedTuple):
+    """Passages' ids, closest first, and how far each is behind that, in standard deviations."""
+
+    ids: np.ndarray
+    behind: np.ndarray
+
+
+def identity(model: Ranker | Embedder) -> str:
+    """The same for the same weights: a hub model's commit, or else the folder and its time."""
+    folder = model.run.path.resolve()
+    return model.run.config.commit or f"{folder}@{(folder / 'run.json').stat().st_mtime_ns}"
+
+
+def headed(passage: Passage) -> str:
+    """As a ranker or an embedder reads it, with its title and headings in front."""
+    text, names = passage.body.text, dict.fromkeys([passage.title, *passage.headings])
+    return "\n".join([*(name for name in names if name and not text.startswith(name)), text])
+
+
+class Meaning:
+    """One embedder's vectors. The index is locked only to fetch a batch or to save it."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder, self._model = embedder, identity(embedder)
+        self._thread: threading.Thread | None = None
+        self._starting = threading.Lock()
+
+    def vector(self, question: str) -> np.ndarray:
+        vector: np.ndarray = self._embedder.questions([question])[0]
+        return vector
+
+    def missing(self, database: sqlite3.Connection) -> int:
+        [(count,)] = database.execute("SELECT count(*) FROM vectors WHERE model = ?", [self._model])
+        return tables.size(database) - int(count)
+
+    def closeness(
+        self, database: sqlite3.Connection, vector: np.ndarray, within: str | None
+    ) -> Closeness | None:
+        """By cosine. None until most passages have their vectors."""
+        first, last, total = tables.extent(database, within)
+        its = "SELECT passage, vector FROM vectors WHERE model = ? AND passage BETWEEN ? AND ?"
+        rows, cosines = database.execute(its, [self._model, first, last]), []
+        ids: list[int] = []
+        while some := rows.fetchmany(_ROWS):
+            numbers, blobs = zip(*some, strict=True)
+            table = np.frombuffer(b"".join(blobs), np.int8).reshape(len(some), len(vector))
+            table = table.astype(np.float32)
+            cosines.append(table @ vector / np.maximum(np.linalg.norm(table, axis=1), 1))
+            ids += numbers
+        if not ids or len(ids) < _READY * total:
+            return None
+        scores = np.concatenate(cosines)
+        order = np.argsort(-scores, kind="stable")
+        behind = (scores[order] - scores.max()) / (scores.std() or 1)
+        return Closeness(np.array(ids)[order], behind)
+
+    def start(self, file: cache.IndexFile) -> None:
+        """Give every passage its vector, in a thread."""
+        with self._starting:
+            if not (self._thread and self._thread.is_alive()):
+                self._thread = threading.Thread(target=self._fill, args=[file], daemon=True)
+                _threads.add(self._thread)
+                self._thread.start()
+
+    def wait(self, seconds: float | None = None) -> None:
+        if self._thread:
+            self._thread.join(seconds)
+
+    def _fill(self, file: cache.IndexFile) -> None:
+        try:
+            with file.open() as database:
+                total = self.missing(database)
+            with progress("Embedding the passages", total) as advance:
+                after = 0
+                while not _ending.is_set():
+                    try:
+                        done = self._embed_some(file, after)
+                    except TimeoutError:  # another process is at it, and may not finish
+                        _ending.wait(_RETRY_SECONDS)
+                        continue
+                    if not done and not after:
+                        return
+                    after = max(done, default=0)  # and at the end once more, for edited files
+                    advance(len(done))
+        except (*cache.DAMAGE, OSError) as error:
+            say(f"the passages' vectors cannot be kept ({error}); the next question tries again")
+        except RuntimeError:  # Python starts no more threads once the program has ended
+            if threading.main_thread().is_alive():
+                raise
+
+    def _embed_some(self, file: cache.IndexFile, after: int) -> Sequence[int]:
+        with file.claim(_CLAIM, timeout=0):
+            with file.open() as database:
+                rows = database.execute(
+                    "SELECT id, checksum FROM passages WHERE id > ? AND NOT EXISTS"
+                    " (SELECT 1 FROM vectors WHERE passage = id AND model = ?) ORDER BY id LIMIT ?",
+                    [after, self._model, _BATCH],
+                ).fetchall()
+                texts = [headed(tables.passage(database, number)[0]) for number, _ in rows]
+            blobs = map(_packed, self._embedder.passages(texts) if texts else [])
+            with file.open() as database:
+                database.executemany(  # unless the passage has gone meanwhile
+                    "INSERT OR IGNORE INTO vectors SELECT id, ?, ? FROM passages"
+                    " WHERE id = ? AND checksum = ?",
+                    [(self._model, blob, *row) for blob, row in zip(blobs, rows, strict=True)],
+                )
+                database.commit()
+        return [number for number, _ in rows]
+
+
+def _packed(vector: np.ndarray) -> bytes:
+    """A byte for each number, since erasing deleted text rewrites the whole index."""
+    return np.rint(vector * 127 / (np.abs(vector).max() or 1)).astype(np.int8).tobytes()
+
+
+@atexit.register
+def _end() -> None:
+    """ONNX Runtime must not be unloaded under a thread that is in it."""
+    _ending.set()
+    for thread in list(_threads):
+        thread.join()
