@@ -23,6 +23,7 @@ COMMANDS = {
     "predict": "Answer questions about your own text.",
     "ask": "Answer questions from your files and folders.",
     "search": "List the passages of your files that best answer a question.",
+    "extract": "Ask each file the same questions, and write a table of the answers.",
     "serve": "Answer over HTTP, with a page to try it in.",
     "indexes": "List the search indexes that ask and serve keep, or clear them.",
     "train": "Train a model, resume a run or fine-tune one.",
