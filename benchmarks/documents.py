@@ -137,20 +137,20 @@ def peak_megabytes():
 
 
 def time_indexing(folders):
-    began, index = time.perf_counter(), Index(folders)
-    seconds = time.perf_counter() - began
+    began, index = time.process_time(), Index(folders)
+    seconds = time.process_time() - began
     return {"passages": index.size(), "indexing (s)": seconds, "indexing (MB)": peak_megabytes()}
 
 
 def time_questions(folders, run_dir, questions):
-    """The median time, which includes looking at every file for changes."""
+    """The median CPU time, which includes looking at every file for changes."""
     asker, seconds = Asker(Reader.load(run_dir)), []
     with mock.patch.object(formats, "read_document", wraps=formats.read_document) as reading:
         index = Index(folders)
         for question in questions:
-            began = time.perf_counter()
+            began = time.process_time()
             asker.ask(index, question, 1, MIN_CONFIDENCE)
-            seconds.append(time.perf_counter() - began)
+            seconds.append(time.process_time() - began)
     return {
         "files parsed again": reading.call_count,
         "asking (MB)": peak_megabytes(),

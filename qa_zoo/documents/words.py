@@ -22,6 +22,7 @@ STOP_WORDS = frozenset(_ASKING.split())
 _MOST_WORDS = 32
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")  # idle|Timeout, HTTP|Port
 _SIGNED = re.compile(r"\b[A-Za-z]{1,12}(?:\+\+|#)(?!\w)|(?<![\w-])-[A-Za-z](?![\w-])")  # C++, -L
+_MAY_HAVE_MORE = re.compile(r"[A-Z+#-](?:(?<=[A-Za-z][A-Z+#])|(?<=-)(?<!\w-)[A-Za-z])")
 _SIGN_NAMES = str.maketrans({"+": "plus", "#": "sharp", "-": "dash"})
 
 
@@ -44,7 +45,9 @@ def words(text: str) -> list[str]:
 def inner_words(text: str) -> list[str]:
     """What `words` loses: the parts of `idleTimeout`, and a word that tells C++ from C#, or the
     option -L from -l."""
-    text = " ".join(w for w in text.split() if not (w.isalpha() and w.islower()))  # for speed
+    if not _MAY_HAVE_MORE.search(text):  # as most passages have not
+        return []
+    text = " ".join(filter(_MAY_HAVE_MORE.search, text.split()))
     humped = (parts for word in _WORD.findall(text) if len(parts := _HUMP.split(word)) > 1)
     return [part.lower() for parts in humped for part in parts] + [
         name.translate(_SIGN_NAMES).lower() + "capital" * (name[0] == "-" and name.isupper())
