@@ -1,3 +1,5 @@
+import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +13,7 @@ from qa_zoo.data.splits import checksum, hold_out
 from qa_zoo.text.tokens import token_spans
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.batches import Batches
+from qa_zoo.training.near_misses import near_misses
 from qa_zoo.training.rewriting import rewritten
 
 EXAMPLES = read_data(TRAIN).examples
@@ -111,6 +114,54 @@ def test_rewritten_rows_point_at_their_answers():
     plain, found = list(rows(make())), list(rows(make(rewrite=0.9)))
     assert sorted(answer for *_, answer in found) == sorted(answer for *_, answer in plain)
     assert len(set(found) - set(plain)) > len(plain) / 2
+
+
+def test_a_typo_is_one_slip_and_another_paragraph_moves_the_answer():
+    changed = list(zip(EXAMPLES, rewritten(EXAMPLES, 0.99, 0), strict=True))
+    for _, new in changed:
+        assert all(new.context[g.start :].startswith(g.text) for g in new.answers)
+    assert sum("\n\n" in new.context and old.context in new.context for old, new in changed) > 5
+    words = [(old.question.split(), new.question.split()) for old, new in changed]
+    slips = [set(b) - set(a) for a, b in words if len(a) == len(b) and a[0] == b[0]]
+    assert sum(len(slip) == 1 for slip in slips) > 10
+
+
+@pytest.mark.parametrize(
+    ("question", "missed"),
+    [
+        ("Who led the northern mill?", r"Who led the southern mill\?"),
+        ("Who led it in 1902?", r"Who led it in (?!1902)\d{4}\?"),
+        ("Who led it for Ada Quill?", r"Who led it for Rome\?"),
+        ("Who was paid?", None),  # no rule fits
+        ("Who was elected?", r"Who was not elected\?"),
+        ("Who led the first mill?", None),  # the text has the opposite too
+    ],
+)
+def test_a_near_miss_asks_for_what_the_text_does_not_say(question, missed):
+    context = "In 1902 Bo was elected to lead the northern mill, first and last, for Ada Quill."
+    asked = [Example(str(n), question, context, (Gold("Bo", 8),)) for n in range(20)]
+    others = [Example(f"x{n}", "Is it in Rome?", "Yes.", (Gold("Yes", 0),)) for n in range(20)]
+    found = near_misses(asked + others, 0.99, 0)
+    assert bool(found) == bool(missed)
+    assert all(re.fullmatch(missed, e.question) and e.answers == () for e in found)
+
+
+def test_an_unanswerable_questions_short_window_is_where_it_seems_answered():
+    context = "the " * 200 + "old bridge " + "the " * 200
+    example = Example("1", "who old bridge", context, ())
+    batches = make([example], short_epochs=20, short_length=24)
+    for epoch in range(20):
+        [(_, window, answer)] = rows(batches, epoch)
+        assert "bridge" in window and answer is None and len(window.split()) == 24
+
+
+def test_a_files_weight_is_how_often_an_epoch_has_its_questions():
+    examples = [replace(e, file=int(n >= 100)) for n, e in enumerate(EXAMPLES)]
+    batches = make(examples, train_file=["a", "b"], train_weights="0.25,3")
+    first, second = (Counter(rows(batches, epoch)) for epoch in (0, 1))
+    assert Counter(first.values()) == {1: 25, 3: 50} and first.keys() != second.keys()
+    with pytest.raises(InputError, match=r"for each train_file \(2\)"):
+        make(examples, train_file=["a", "b"], train_weights="1")
 
 
 def test_a_batch_depends_on_seed_and_step_alone():

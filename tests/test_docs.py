@@ -5,10 +5,10 @@ import re
 import shutil
 
 import pytest
-from checkpoints import Made
 from helpers import DEV, ROOT, TINY
 
 import qa_zoo
+from checkpoints import Made
 from qa_zoo import Config
 from qa_zoo.cli import COMMANDS
 from qa_zoo.config.presets import PRESETS

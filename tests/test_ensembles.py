@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from qa_zoo.data.reading import read_data
 from qa_zoo.exporting.ensembles import write_ensemble
 from qa_zoo.importing.runs import import_checkpoint
 from qa_zoo.storage.runs import Run
+from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.batches import Batches
 from qa_zoo.training.teacher import Teacher
 
@@ -101,6 +103,27 @@ def test_soft_targets_follow_their_window_and_are_cached(bidaf_run, capsys):
         assert np.mean([(t > 0).sum() for label, t in rows if label >= 0]) > 3
     teacher.soft_targets(EXAMPLES)
     assert not capsys.readouterr().err
+
+
+def test_a_teachers_pass_resumes_and_its_no_answer_is_taught(imported, monkeypatch, capsys):
+    monkeypatch.setattr("qa_zoo.training.teacher._PART", 3)
+    teacher = Teacher(str(imported))
+    examples = [*EXAMPLES[:3], replace(EXAMPLES[3], answers=())]
+    teacher.soft_targets(examples[:3])
+    capsys.readouterr()
+    taught = teacher.soft_targets(examples)
+    assert capsys.readouterr().err == "The teacher reads questions 4 on, of 4, once.\n"
+    [read] = logits_of(imported, [(examples[0].question, examples[0].context)])
+    none = taught[0, 0, -1, 1]
+    assert none == pytest.approx(1 / (1 + np.exp(read.start).sum()), rel=1e-3)
+
+    def target(index):
+        config = Config(teacher="it", no_answer=True).resolve()
+        options = {"soft_targets": lambda _: taught[index : index + 1]}
+        return Batches([examples[index]], config, Vocabulary([]), **options)[0]["start_targets"][0]
+
+    assert target(0).sum() == pytest.approx(1 - none / 2, abs=1e-5)
+    assert target(3).sum() == pytest.approx(taught[3, 0, :-1, 1].sum() / 2, abs=1e-5)
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -117,6 +118,18 @@ def test_a_few_questions_choose_no_weights(source, tmp_path, capsys):
     said = capsys.readouterr().err
     for part in ("final weights (the default)", "Change in F1", "too few to tell", "--folds=5"):
         assert part in said
+
+
+def test_a_fine_tune_with_too_little_dev_data_keeps_its_sources_calibration(
+    no_rnn, tmp_path, capsys
+):
+    source = qa_zoo.train(tiny_run(tmp_path / "source", **no_rnn, max_steps=1, dev_file="none"))
+    shutil.copy(Run.open("pretrained").path / "calibration.json", source)
+    config = Config(init_from=source, train_file=DEV, run_dir=tmp_path / "run", max_steps=1)
+    for steps in (1, 2):  # and on resuming
+        tuned = qa_zoo.train(config.replace(max_steps=steps))
+        assert read_calibration(tuned) == read_calibration(source) is not None
+        assert f"keeps that of {source}" in capsys.readouterr().err
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import dataclasses
 import pathlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,12 @@ class Settings(ModelSpec):
     short_length: int = setting(64, "training", "Tokens in a short window.", least=4)
     rewrite: float = setting(
         0.0, "training", "Share of the questions rewritten as keywords, lists and so on.", below=1
+    )
+    near_misses: float = setting(
+        0.0, "training", "Unanswerable questions made by rule, for each answerable one.", below=1
+    )
+    train_weights: str = setting(
+        "", "training", "How often an epoch has each train_file's questions, such as 1,3,0.5."
     )
     teacher: str = setting("", "training", "Also learn from this run's probabilities.")
     teacher_weight: float = setting(
@@ -89,6 +96,26 @@ class Settings(ModelSpec):
         super().__post_init__()
         if not self.max_steps and not self.epochs:
             raise InputError("one of max_steps and epochs must be above 0")
+        self.file_weights()
+
+    @property
+    def has_not_here(self) -> bool:
+        """Whether training gives logit 0 to a window without the answer."""
+        return self.no_answer or self.weighs_no_answer or self.distractors > 0
+
+    def file_weights(self) -> list[float]:
+        """One for each `train_file`."""
+        words = (
+            self.train_weights.split(",") if self.train_weights else ["1"] * len(self.train_file)
+        )
+        with suppress(ValueError):
+            weights = [float(word) for word in words]
+            if len(weights) == len(self.train_file) and all(0 < x <= 100 for x in weights):
+                return weights
+        raise InputError(
+            "train_weights needs a number above 0 and up to 100 for each train_file "
+            f"({len(self.train_file)}), with commas between, not {self.train_weights!r}"
+        )
 
 
 SETTINGS: Mapping[str, dataclasses.Field[Any]] = {f.name: f for f in dataclasses.fields(Settings)}

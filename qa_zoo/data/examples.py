@@ -21,6 +21,7 @@ class Example:
 
     `answers` is empty for an unanswerable question and None for an unlabelled one. `article` is
     shared by the examples of one article: its title, or a made-up name where the file has none.
+    `file` is its file's place among a run's training files.
     """
 
     id: str
@@ -28,3 +29,4 @@ class Example:
     context: str
     answers: tuple[Gold, ...] | None = None
     article: str = ""
+    file: int = 0

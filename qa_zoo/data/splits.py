@@ -39,7 +39,8 @@ def read_splits(
         examples = read_examples(source, "train", strict)
         if number:  # ids and article names need only be unique within their file
             examples = [
-                replace(e, id=f"{number}:{e.id}", article=f"{number}:{e.article}") for e in examples
+                replace(e, id=f"{number}:{e.id}", article=f"{number}:{e.article}", file=number)
+                for e in examples
             ]
         train += examples
     dev_file = dev_file or next((s for s in ("squad2", "squad") if s in train_files), "")

@@ -12,6 +12,8 @@ ABSENT: Mapping[str, Any] = {
     "encoder": "rnn",
     "short_steps": 0,
     "rewrite": 0.0,
+    "near_misses": 0.0,
+    "train_weights": "",
     "teacher": "",
     "teacher_weight": 0.5,
     "transformer_layers": 6,

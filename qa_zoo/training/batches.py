@@ -5,36 +5,31 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from qa_zoo.config import Settings
 from qa_zoo.data.examples import Example
 from qa_zoo.errors import InputError
-from qa_zoo.text.features import Batch, Tokens, bucket
+from qa_zoo.text.features import Batch, bucket
 from qa_zoo.text.preprocessors import make_preprocessor
 from qa_zoo.text.questions import usual_question
 from qa_zoo.text.vocabulary import Vocabulary
+from qa_zoo.training.near_misses import near_misses
 from qa_zoo.training.rewriting import rewritten
+from qa_zoo.training.rows import (
+    NO_TOKEN,
+    Row,
+    answer_tokens,
+    best_match,
+    in_tokens,
+    targets,
+    window,
+)
 
-NO_TOKEN = -1  # the start and end of a row that doesn't hold the answer
 _POOL_BATCHES = 50  # rows are sorted by length within this many batches
 
 SoftTargets = Callable[[Sequence[Example]], np.ndarray]  # see `Teacher.soft_targets`
-
-
-class Row(NamedTuple):
-    """Question and context as `Tokens.forms`, and the answer's first and last token.
-
-    `taught` is a teacher's soft targets, with tokens of `context` in place of characters.
-    """
-
-    question: np.ndarray
-    context: np.ndarray
-    start: int = NO_TOKEN
-    end: int = NO_TOKEN
-    taught: np.ndarray | None = None
 
 
 class Batches:
@@ -61,22 +56,26 @@ class Batches:
     ) -> None:
         self._config = config
         examples = [replace(e, question=usual_question(e.question)) for e in examples]
-        examples = rewritten(examples, config.rewrite, config.seed)
+        missed = near_misses(examples, config.near_misses, config.seed)
+        examples = [*rewritten(examples, config.rewrite, config.seed), *missed]
         texts = (text for example in examples for text in (example.context, example.question))
         self._corpus = make_preprocessor(config, vocabulary).corpus(texts)
         self.left_out: Counter[str] = Counter()
         self._rows: list[Row] = []
         self._articles: list[str] = []
+        files: list[int] = []
         taught = soft_targets(examples) if soft_targets else None
         for index, example in enumerate(examples):
             row = self._row(example)
             if isinstance(row, Row):
-                if taught is not None and row.start != NO_TOKEN:
+                # A teacher that always answers has nothing to say of an unanswerable question.
+                if taught is not None and (row.start != NO_TOKEN or taught[index, 0, -1, 1]):
                     row = row._replace(
-                        taught=_in_tokens(taught[index], self._corpus[example.context])
+                        taught=in_tokens(taught[index], self._corpus[example.context])
                     )
                 self._rows.append(row)
                 self._articles.append(example.article)
+                files.append(example.file)
             else:
                 self.left_out[row] += 1
         if config.strict and self.left_out:
@@ -85,8 +84,12 @@ class Batches:
             raise InputError(f"there is nothing to train on: {self.left_out_summary()}")
 
         self.questions = len(self._rows)
-        self._distractors = round(config.distractors * self.questions)
-        rows = self.questions + self._distractors
+        by_file = [np.flatnonzero(np.equal(files, n)) for n in range(len(config.train_file))]
+        weighed = zip(by_file, config.file_weights(), strict=True)
+        self._shares = [(own, math.ceil(weight * len(own))) for own, weight in weighed]
+        rows = sum(count for _, count in self._shares) if config.train_weights else self.questions
+        self._distractors = round(config.distractors * rows)
+        rows += self._distractors
         self.steps_per_epoch = math.ceil(rows / config.batch_size)
         self._batch_rows = _round_up(min(config.batch_size, rows), replicas)
         self._buckets = self._few_lengths() if few_shapes else None
@@ -105,7 +108,7 @@ class Batches:
         weight = np.zeros(self._batch_rows, dtype=np.float32)
         weight[: len(rows)] = 1 / len(rows)
         rows = rows + rows[:1] * (self._batch_rows - len(rows))
-        questions, contexts, starts, ends, _ = zip(*rows, strict=True)
+        questions, contexts, starts, ends, *_ = zip(*rows, strict=True)
         batch = {
             **self._corpus.inputs(questions, contexts, self._padded_length),
             "start": np.array(starts, dtype=np.int32),
@@ -114,8 +117,8 @@ class Batches:
         }
         if self._config.teacher:
             length = next(x for name, x in batch.items() if name.startswith("context")).shape[1]
-            targets = [_targets(row, length, self._config.teacher_weight) for row in rows]
-            batch["start_targets"], batch["end_targets"] = np.stack(targets, axis=1)
+            soft = [targets(row, length, self._config) for row in rows]
+            batch["start_targets"], batch["end_targets"] = np.stack(soft, axis=1)
         return batch
 
     def _padded_length(self, name: str, longest: int) -> int:
@@ -138,7 +141,7 @@ class Batches:
         if config.long_contexts == "drop" and len(row.context) > config.context_length:
             return f"with a context over {config.context_length} tokens"
         if not example.answers:
-            return row
+            return row._replace(focus=best_match(example, context))
         if not (span := answer_tokens(example, context)):
             return "with an answer that is not in the context"
         if span[1] - span[0] >= config.context_length:
@@ -157,18 +160,26 @@ class Batches:
         config = self._config
         random = np.random.default_rng([config.seed, epoch])
         lengths = min(config.short_length, config.context_length), config.context_length
+        chosen = self._chosen(random)
         short_steps = max(config.short_steps, config.short_epochs * self.steps_per_epoch)
         short_steps -= epoch * self.steps_per_epoch
         if not 0 < short_steps < self.steps_per_epoch:
-            rows = self._windows(lengths[0] if short_steps > 0 else lengths[1], random)
+            rows = self._windows(chosen, lengths[0] if short_steps > 0 else lengths[1], random)
             return self._cut([rows[i] for i in random.permutation(len(rows))], random)
-        short, whole = (self._windows(length, random) for length in lengths)
+        short, whole = (self._windows(chosen, length, random) for length in lengths)
         early, late = np.split(random.permutation(len(short)), [short_steps * config.batch_size])
         first = self._cut([short[i] for i in early], random)
         return first + self._cut([whole[i] for i in late], random)
 
-    def _windows(self, length: int, random: np.random.Generator) -> list[Row]:
-        rows = [_window(row, length, random) for row in self._rows]
+    def _chosen(self, random: np.random.Generator) -> list[Row]:
+        """An epoch's questions. A weight below 1 draws others from its file in each."""
+        if not self._config.train_weights:
+            return self._rows
+        drawn = (np.resize(random.permutation(own), count) for own, count in self._shares)
+        return [self._rows[index] for indices in drawn for index in indices]
+
+    def _windows(self, chosen: list[Row], length: int, random: np.random.Generator) -> list[Row]:
+        rows = [window(row, length, random) for row in chosen]
         return rows + self._distractor_rows(length, random)
 
     def _cut(self, rows: list[Row], random: np.random.Generator) -> list[list[Row]]:
@@ -201,60 +212,13 @@ class Batches:
             if other is None and sizes.any():
                 other = parts[random.choice(2, p=sizes / sizes.sum())]
             found = row if other is None else Row(row.question, other)
-            rows.append(_window(found, length, random))
+            rows.append(window(found, length, random))
         return rows
-
-
-def answer_tokens(example: Example, context: Tokens) -> tuple[int, int] | None:
-    """The first and last token that the example's first located answer touches."""
-    for gold in example.answers or ():
-        if gold.start is not None:
-            first = int(np.searchsorted(context.spans[:, 1], gold.start, side="right"))
-            last = int(np.searchsorted(context.spans[:, 0], gold.start + len(gold.text))) - 1
-            if first <= last:
-                return first, last
-    return None
 
 
 def _other_context(row: Row, rows: list[Row], random: np.random.Generator) -> np.ndarray | None:
     drawn = (rows[i].context for i in random.integers(len(rows), size=8))
     return next((context for context in drawn if context is not row.context), None)
-
-
-def _window(row: Row, length: int, random: np.random.Generator) -> Row:
-    """A random `length` tokens of the context that hold the answer, if there is one."""
-    length = max(length, row.end - row.start + 1)
-    last = len(row.context) - length
-    if last <= 0:
-        return row
-    if row.start == NO_TOKEN:
-        first = int(random.integers(last + 1))
-        return row._replace(context=row.context[first : first + length])
-    # The answer keeps some of its sentence on either side, as it does in a kept part of a window.
-    margin = (length - (row.end - row.start + 1)) // 6
-    first = int(random.integers(row.end + 1 + margin - length, row.start - margin + 1))
-    first = min(max(first, 0), last)
-    context = row.context[first : first + length]
-    taught = None if row.taught is None else row.taught - [first, 0]
-    return Row(row.question, context, row.start - first, row.end - first, taught)
-
-
-def _in_tokens(taught: np.ndarray, context: Tokens) -> np.ndarray:
-    tokens = np.searchsorted(context.spans[:, 1], taught[..., 0], side="right")
-    return np.stack([tokens, taught[..., 1]], axis=-1)
-
-
-def _targets(row: Row, length: int, teacher_weight: float) -> np.ndarray:
-    """(2, length): the teacher's share where it lies within the window, and the label the rest."""
-    targets = np.zeros((2, length), np.float32)
-    if row.taught is not None:
-        for target, (tokens, chances), label in zip(
-            targets, row.taught.swapaxes(1, 2), (row.start, row.end), strict=True
-        ):
-            inside = (tokens >= 0) & (tokens < len(row.context))
-            np.add.at(target, tokens[inside].astype(int), teacher_weight * chances[inside])
-            target[label] += 1 - target.sum()
-    return targets
 
 
 def _round_up(value: float, multiple: int) -> int:

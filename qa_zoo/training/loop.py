@@ -66,7 +66,7 @@ class Loop:
                 raise self._diverged()
             if not bad_steps and self._checkpoint_due():
                 self._checkpoint()
-        if self.recorder and self.has_dev and progress.finished:
+        if self.recorder and progress.finished:
             self.recorder.calibrate()  # first, so that no run is saved as finished without it
         if self.recorder and not self._checkpoint():
             raise self._diverged()

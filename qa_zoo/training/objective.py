@@ -25,9 +25,7 @@ def span_loss(
 
 
 def none_logit(config: Settings) -> float:
-    return (
-        0.0 if config.no_answer or config.weighs_no_answer or config.distractors else MASKED_LOGIT
-    )
+    return 0.0 if config.has_not_here else MASKED_LOGIT
 
 
 def clip(gradients: Sequence[Tensor], loss_scale: Tensor, limit: float) -> tuple[list, Tensor]:

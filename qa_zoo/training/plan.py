@@ -28,6 +28,7 @@ class Plan:
     preprocessor: Preprocessor
     first_weights: Arrays  # the frozen table, and the weights of a run to fine-tune
     soft_targets: SoftTargets | None = None
+    source: Run | None = None  # of a fine-tune that has not begun
 
 
 def make_plan(config: Config, claim_folder: bool = True) -> Plan:
@@ -49,9 +50,11 @@ def make_plan(config: Config, claim_folder: bool = True) -> Plan:
     else:
         settings, vocabulary, weights = starting_point(config, train)
     abstains = any(e.answers == () for e in train) or bool(source and source.config.no_answer)
+    abstains |= settings.near_misses > 0
     run = Run(path, settings.replace(no_answer=abstains), data)
     preprocessor = make_preprocessor(run.config, vocabulary)
-    return Plan(run, train, dev, preprocessor, weights, teacher.soft_targets if teacher else None)
+    soft_targets = teacher.soft_targets if teacher else None
+    return Plan(run, train, dev, preprocessor, weights, soft_targets, source)
 
 
 def _resumed(config: Config, begun: Run) -> Plan:

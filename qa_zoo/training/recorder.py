@@ -13,13 +13,13 @@ from qa_zoo.answering.policy import Policy
 from qa_zoo.data.examples import Example
 from qa_zoo.models.builder import build_model
 from qa_zoo.models.weights import assign, by_name
-from qa_zoo.storage.calibration import write_calibration
 from qa_zoo.storage.progress import DevScore, Progress
 from qa_zoo.storage.runs import BEST_PREDICTIONS_FILE, BEST_WEIGHTS_FILE, CHECKPOINT_FILE, Run
 from qa_zoo.storage.tensors import Arrays, read_arrays, write_arrays
 from qa_zoo.system.writing import write_json
 from qa_zoo.text.features import Batch
 from qa_zoo.text.preprocessors import Preprocessor
+from qa_zoo.training.confidence import keep_calibration
 from qa_zoo.training.inputs import open_source
 from qa_zoo.training.step import Step
 from qa_zoo.training.verdict import chooses_best, start_predictions_file
@@ -67,9 +67,11 @@ class Recorder:
 
     def calibrate(self) -> None:
         """Fit the confidence of the weights that a Reader takes by default."""
-        best = self._run.path / BEST_WEIGHTS_FILE
-        model = self._current(read_arrays(best)[0] if best.exists() else None)
-        write_calibration(self._run.path, calibrate(model, self._dev))
+        best, fitted = self._run.path / BEST_WEIGHTS_FILE, None
+        if self._dev:
+            model = self._current(read_arrays(best)[0] if best.exists() else None)
+            fitted = calibrate(model, self._dev)
+        keep_calibration(self._run, fitted)
 
     def is_sound(self, batch: Batch) -> bool:
         """Whether the weights still give finite logits. A loss only vouches for the last ones."""

@@ -1,9 +1,10 @@
 """Clean training examples rewritten into text as people bring it, for `--rewrite`."""
 
+import functools
 import random
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from qa_zoo.data.examples import Example, Gold
@@ -16,6 +17,8 @@ _FUNCTION_WORDS = re.compile(
 _QUESTION_WORDS = re.compile(r"\b(?:who|whom|when|where|why|how|many|much)\b", re.IGNORECASE)
 _FULL_STOP = re.compile(r"(?<=[a-z0-9)]{2})\. (?=[A-Z])")
 
+Form = Callable[[Example, list[Example], random.Random], Example]
+
 
 def rewritten(examples: Sequence[Example], share: float, seed: int) -> Sequence[Example]:
     """The examples in order, with about `share` of the answerable ones in a form from below."""
@@ -26,7 +29,9 @@ def rewritten(examples: Sequence[Example], share: float, seed: int) -> Sequence[
     for example in located:
         neighbours[example.context].append(example)
     chance = random.Random(seed)
-    forms = {_keywords: 8, _no_mark: 1, _other_case: 3, _no_stops: 4, _rows: 4}
+    among = functools.partial(_among_others, located)
+    forms: dict[Form, int] = {_keywords: 8, _typo: 4, _no_mark: 1, _other_case: 3}
+    forms |= {_no_stops: 4, _rows: 4, among: 4}
     changed = {}
     for example in chance.sample(located, round(share * len(located))):
         [form] = chance.choices(list(forms), list(forms.values()))
@@ -42,6 +47,32 @@ def _content_words(question: str, keep_question_word: bool = False) -> list[str]
 def _keywords(example: Example, _: list[Example], chance: random.Random) -> Example:
     words = _content_words(example.question, keep_question_word=chance.random() < 0.6)
     return replace(example, question=" ".join(words) + "?" * (chance.random() < 0.7))
+
+
+def _typo(example: Example, _: list[Example], chance: random.Random) -> Example:
+    """Within a longer word, a letter is dropped, doubled, or swapped with the next."""
+    words = list(re.finditer(r"[^\W\d_]{5,}", text := example.question))
+    if not words:
+        return example
+    word = chance.choice(words)
+    at = chance.randrange(word.start() + 1, word.end() - 1)
+    a, b = text[at], text[at + 1]
+    typed = chance.choice([b, a + a + b, b + a])
+    return replace(example, question=text[:at] + typed + text[at + 2 :])
+
+
+def _among_others(
+    everything: list[Example], example: Example, _: list[Example], chance: random.Random
+) -> Example:
+    """With a paragraph on something else before or after it, as in a window of a long text."""
+    golds, other = example.answers or (), chance.choice(everything)
+    if other.article == example.article or len(other.context) > 2000:
+        return example
+    if chance.random() < 0.5:
+        return replace(example, context=f"{example.context}\n\n{other.context}")
+    shift = len(other.context) + 2
+    moved = tuple(Gold(g.text, g.start + shift) for g in golds if g.start is not None)
+    return replace(example, context=f"{other.context}\n\n{example.context}", answers=moved)
 
 
 def _no_mark(example: Example, _: list[Example], chance: random.Random) -> Example:

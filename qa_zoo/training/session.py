@@ -12,7 +12,6 @@ import numpy as np
 from qa_zoo.config import Config, Settings
 from qa_zoo.config.settings import recipe, settings_in
 from qa_zoo.errors import InputError
-from qa_zoo.storage.calibration import write_calibration
 from qa_zoo.storage.runs import CHECKPOINT_FILE, PROGRESS_FILE, Progress, Run
 from qa_zoo.storage.tensors import Arrays, read_arrays
 from qa_zoo.system import framework
@@ -21,6 +20,7 @@ from qa_zoo.system.files import naming
 from qa_zoo.training import cluster as clusters
 from qa_zoo.training import folder
 from qa_zoo.training.batches import Batches
+from qa_zoo.training.confidence import inherit_calibration
 from qa_zoo.training.plan import Plan, make_plan
 from qa_zoo.training.stopping import stop_requests
 from qa_zoo.training.verdict import fine_tuning_lines
@@ -105,7 +105,7 @@ def _run(
     recorder = monitor = None
     if cluster.is_chief:
         run.write_settings()  # paths and the budget may have changed
-        write_calibration(run.path, None)  # it was for the weights that are about to change
+        inherit_calibration(run, None if state else plan.source)
         say(
             f"{f'Resuming at step {progress.step:,}' if state else 'Training'}: {config.model}, "
             f"{progress.parameters:,} trainable weights, {batches.questions:,} questions, "

@@ -13,7 +13,6 @@ from qa_zoo.answering.inference import Inference
 from qa_zoo.config import Config, Settings
 from qa_zoo.data.examples import Example
 from qa_zoo.errors import InputError
-from qa_zoo.storage.calibration import write_calibration
 from qa_zoo.storage.progress import DevScore, Progress
 from qa_zoo.storage.runs import TABLE
 from qa_zoo.storage.tensors import write_arrays
@@ -22,6 +21,7 @@ from qa_zoo.system.console import say
 from qa_zoo.system.files import user_path
 from qa_zoo.system.writing import new_folder, write_json
 from qa_zoo.training.batches import Batches
+from qa_zoo.training.confidence import inherit_calibration, keep_calibration
 from qa_zoo.training.plan import make_plan
 
 if TYPE_CHECKING:
@@ -70,7 +70,14 @@ class Task:
     def dev_dataset(self) -> "tf.data.Dataset":
         """For `validation_data`: the same batches every time, as plain as the data file."""
         plain = self._settings.replace(
-            short_epochs=0, short_steps=0, rewrite=0, distractors=0, teacher="", strict=False
+            short_epochs=0,
+            short_steps=0,
+            rewrite=0,
+            near_misses=0,
+            train_weights="",
+            distractors=0,
+            teacher="",
+            strict=False,
         )
         return self._dataset(self._dev(), plain, itertools.repeat(0), None)
 
@@ -99,12 +106,15 @@ class Task:
                 run.write_vectors(by_name(stored.weights)[TABLE].numpy())
             write_arrays(run.weights_file("final"), weights)
             progress = self._progress_of(model, sum(array.size for array in weights.values()))
+            inherit_calibration(run, plan.source)
+            fitted = None
             if plan.dev:
                 inference = Inference(plan.preprocessor, keras_engine(stored))
                 result = evaluate_model(inference, plan.dev)["joint"]
                 progress.add(self._point(progress.step, None, result))
                 write_json(run.predictions_file("final"), result.predictions)
-                write_calibration(folder, calibrate(inference, plan.dev))
+                fitted = calibrate(inference, plan.dev)
+            keep_calibration(run, fitted)
             run.write_progress(progress)
         return path
 

@@ -1,0 +1,73 @@
+"""Questions that only look answerable, made by rule from answerable ones, for `--near_misses`.
+
+Each rule changes a word that the question shares with its context to one that the context lacks,
+so that the text no longer says.
+"""
+
+import random
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from qa_zoo.data.examples import Example
+
+_PAIRS = """
+first/last earliest/latest oldest/newest largest/smallest larger/smaller highest/lowest
+higher/lower longest/shortest most/least more/less maximum/minimum major/minor before/after
+increase/decrease increased/decreased north/south east/west northern/southern eastern/western
+public/private internal/external positive/negative male/female men/women upper/lower
+summer/winter import/export imports/exports input/output win/lose won/lost began/ended
+"""
+_OPPOSITES = dict(pair.split("/") for pair in _PAIRS.split())
+_OPPOSITES |= {other: word for word, other in _OPPOSITES.items()}
+_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
+_NEGATION = re.compile(r"\b(?:no|not|never|none|nor|without|except|cannot)\b|n['\u2019]t\b", re.I)
+_SUBJECT_AND_VERB = re.compile(r"^(?:Who|What|Which)(?: \w+){0,3}? (?:is|are|was|were|can|has) ")
+_PASSIVE = re.compile(r"(?:\w+ed|known|found|made|held|seen)\b")
+
+
+def near_misses(examples: Sequence[Example], share: float, seed: int) -> list[Example]:
+    """One more question each for `share` of the answerable ones, as far as a rule fits them."""
+    answerable = [example for example in examples if example.answers]
+    if not (wanted := round(share * len(answerable))):
+        return []
+    chance = random.Random(seed)
+    # By article, since a name from elsewhere would be no near miss.
+    names: defaultdict[str, list[str]] = defaultdict(list)
+    for example in answerable:
+        names[example.article] += [name[0] for name in _names(example.question)]
+    found: list[Example] = []
+    for example in chance.sample(answerable, len(answerable)):
+        if questions := list(_changed(example, names[example.article], chance)):
+            question, id_ = chance.choice(questions), f"{example.id}:near-miss"
+            found.append(replace(example, id=id_, question=question, answers=()))
+        if len(found) == wanted:
+            break
+    return found
+
+
+def _names(question: str) -> Iterator[re.Match[str]]:
+    """Runs of capitalized words, after the first word."""
+    return re.finditer(r"(?<= )[A-Z][a-z]+(?: [A-Z][a-z]+)*\b(?!\.)", question)
+
+
+def _changed(example: Example, names: Sequence[str], chance: random.Random) -> Iterator[str]:
+    question, context = example.question, example.context
+    written = set(_WORD.findall(context.lower()))
+
+    def swapped(word: re.Match[str], other: str) -> Iterator[str]:
+        old, new = (_WORD.findall(text.lower()) for text in (word[0], other))
+        if written.issuperset(old) and written.isdisjoint(new):
+            yield question[: word.start()] + other + question[word.end() :]
+
+    for word in _WORD.finditer(question):
+        if word[0].isdecimal() and len(word[0]) < 10:
+            yield from swapped(word, str(abs(int(word[0]) + chance.choice([-9, -4, -2, 3, 7]))))
+        elif word[0] in _OPPOSITES:
+            yield from swapped(word, _OPPOSITES[word[0]])
+    if own := list(_names(question)):
+        yield from swapped(chance.choice(own), chance.choice(names))
+    verb = _SUBJECT_AND_VERB.match(question)
+    if verb and _PASSIVE.match(question, verb.end()) and not _NEGATION.search(question + context):
+        yield f"{verb[0]}not {question[verb.end() :]}"
