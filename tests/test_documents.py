@@ -10,6 +10,7 @@ import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,14 @@ def folder(tmp_path, monkeypatch):
     (folder / "README").write_text("Bread rises slowly in a cold kitchen.")
     (folder / "mill.html").write_text("<p>The mill grinds <b>rye</b> on Mondays.")
     return folder
+
+
+def test_nothing_is_sure_where_the_reader_abstains(folder):
+    documents = Documents(folder, "pretrained")
+    reader = documents._asker.reader
+    for threshold, found in ((0.5, ["Ines Varga"]), (0.0, [])):
+        reader.policy = replace(reader.policy, abstains=True, no_answer_threshold=threshold)
+        assert [answer.text for answer in documents.ask(WHO)] == found
 
 
 @pytest.fixture

@@ -69,7 +69,8 @@ def gradients(model, config, copies=1):
     labels = {"start": np.int32([1, 2, 0]), "end": np.int32([4, 2, 0]), "weight": np.ones(3, "f")}
     labels = {name: np.tile(values, copies) for name, values in labels.items()}
     with tf.GradientTape() as tape:
-        loss = span_loss(model(inputs_for(config, PAIRS * copies), training=True), labels, config)
+        outputs = model(inputs_for(config, PAIRS * copies), training=True)
+        loss = span_loss(outputs, labels, config.resolve())
     found = tape.gradient(loss, model.trainable_variables)
     return loss, [tf.convert_to_tensor(gradient).numpy() for gradient in found]
 

@@ -141,7 +141,8 @@ def _of_passage(
         "passage_behind": max(behind),
         **hit.scores,
     }
-    near_misses = _near_misses(asked, hit, outline, missing)
+    # A passage has no span if its reader abstains there, and then nothing in it is sure.
+    near_misses = _near_misses(asked, hit, outline, missing) if spans else set(numbers)
     body = [n for n in numbers if not outline.is_heading(n)]
     for number in sorted({*body, *(best if asked.wants_span else ())}) or [0]:
         excerpt, sentence, span = outline.excerpt(number), outline.of(number), best.get(number)
