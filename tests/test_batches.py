@@ -106,8 +106,16 @@ def test_rewriting_changes_its_share_in_every_way_and_follows_the_seed():
 
 
 def test_rewriting_leaves_alone_what_has_no_answer_to_keep():
-    others = [replace(EXAMPLES[0], answers=kind) for kind in (None, (), (Gold("sky", None),))]
-    assert rewritten([*others, *EXAMPLES], 0.99, 0)[:3] == others
+    others = [replace(EXAMPLES[0], answers=kind) for kind in (None, (Gold("sky", None),))]
+    assert rewritten([*others, *EXAMPLES], 0.99, 0)[:2] == others
+
+
+def test_no_form_tells_that_there_is_an_answer():
+    unanswerable = [replace(e, question=f"Not {e.question}", answers=()) for e in EXAMPLES]
+    found = rewritten([*unanswerable, *EXAMPLES], 0.99, 0)[: len(EXAMPLES)]
+    assert all(new.answers == () for new in found)
+    assert sum(old != new for old, new in zip(unanswerable, found, strict=True)) > 100
+    assert any(new.context.count(": ") > 3 for new in found)
 
 
 def test_rewritten_rows_point_at_their_answers():
@@ -146,13 +154,16 @@ def test_a_near_miss_asks_for_what_the_text_does_not_say(question, missed):
     assert all(re.fullmatch(missed, e.question) and e.answers == () for e in found)
 
 
-def test_an_unanswerable_questions_short_window_is_where_it_seems_answered():
-    context = "the " * 200 + "old bridge " + "the " * 200
-    example = Example("1", "who old bridge", context, ())
-    batches = make([example], short_epochs=20, short_length=24)
-    for epoch in range(20):
-        [(_, window, answer)] = rows(batches, epoch)
-        assert "bridge" in window and answer is None and len(window.split()) == 24
+@pytest.mark.parametrize("answers", [(), (Gold("town", 4 * 210 + 11),)])
+def test_a_model_that_abstains_gets_short_windows_with_the_questions_words(answers):
+    context = "the " * 200 + "old bridge " + "the " * 10 + "town " + "the " * 200
+    example = Example("1", "who old bridge", context, answers)
+    batches = make([example], short_epochs=20, short_length=24, no_answer=True)
+    found = [row for epoch in range(20) for row in rows(batches, epoch)]
+    for _, window, answer in found:
+        assert "old bridge" in window and len(window.split()) == 24
+        assert answer == ("town" if answers else None)
+    assert len(set(found)) > 3
 
 
 def test_a_files_weight_is_how_often_an_epoch_has_its_questions():

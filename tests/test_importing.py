@@ -144,7 +144,8 @@ def test_what_cannot_be_converted_is_refused_by_name(tmp_path, head, described, 
 
 def test_an_import_gives_a_span_and_its_no_answer_lowers_its_confidence(roberta, tmp_path):
     reader = Reader.load(roberta)
-    [answer], [[span]] = reader.answer(QUESTION, CONTEXT), reader.spans(QUESTION, [CONTEXT], 1)
+    [answer] = reader.answer(QUESTION, CONTEXT)
+    [span] = reader.findings(QUESTION, [CONTEXT], 1)[0].spans
     assert answer.confidence == pytest.approx(answer.score / (1 + np.exp(-span.logit)))
     assert reader.answer(QUESTION, CONTEXT, no_answer_threshold=0) == []
     policy = Reader.load(imported(Made(tmp_path / "made"), abstain=True).path).policy

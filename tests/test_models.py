@@ -29,6 +29,7 @@ VARIANTS = {name: {"model": name} for name in PRESETS} | {
 }
 VARIANTS["minilm"] |= {"transformer_layers": 2, "transformer_heads": 2, "transformer_width": 9}
 VARIANTS["minilm"] |= {"transformer_positions": 32, "context_length": 20, "question_length": 9}
+del VARIANTS["minilm12"]  # which only has more layers
 # These have every stage between them. The others recombine those, and are left to `make test-all`.
 EVERY_STAGE = ["plus_lstm", "matching_pointer", "minilm", "basic_stacked", "learned_stock"]
 CASES = [pytest.param(n, marks=() if n in EVERY_STAGE else pytest.mark.slow) for n in VARIANTS]

@@ -310,7 +310,12 @@ def test_average_warms_up():
 
 @pytest.mark.parametrize(
     ("settings", "rates"),
-    [({}, [1, 1, 1, 1]), ({"schedule": "cosine", "warmup": 0.2}, [1 / 21, 1, 0.5, 0])],
+    [
+        ({}, [1, 1, 1, 1]),
+        ({"schedule": "cosine", "warmup": 0.2}, [1 / 21, 1, 0.5, 0]),
+        ({"schedule": "linear"}, [1, 0.8, 0.4, 0]),
+        ({"schedule": "linear", "warmup": 0.5}, [1 / 51, 21 / 51, 0.8, 0]),
+    ],
 )
 def test_learning_rate_schedule(settings, rates):
     optimizer = make_optimizer(Config(optimizer="sgd", learning_rate=1, **settings), [], 100)

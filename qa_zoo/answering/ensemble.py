@@ -21,7 +21,8 @@ class Committee:
     That is the mean of their log-probabilities but for one constant a question, so spans and scores
     are the same. Unlike log-probabilities, logits also compare between passages.
 
-    With `sure_above`, the first member reads a passage alone if `own_score` is above that.
+    With `sure_above`, the first member reads a passage alone if `own_score` is above that. Any
+    ranking score is the first member's, since it reads every passage.
     """
 
     policy: Policy
@@ -50,7 +51,7 @@ class Committee:
         shares = np.array(self.shares, np.float32)
         start = shares @ np.stack([logits.start[:tokens] for logits in opinions])
         end = shares @ np.stack([logits.end[:tokens] for logits in opinions])
-        return Logits(opinions[0].spans[:tokens], start, end)
+        return Logits(opinions[0].spans[:tokens], start, end, opinions[0].scores)
 
 
 def own_score(logits: Logits, max_tokens: int) -> float:

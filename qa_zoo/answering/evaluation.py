@@ -1,5 +1,6 @@
 """Scoring a model on labelled examples, with any of the decoders."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -29,7 +30,9 @@ class Evaluation:
     ) -> DevScore:
         """As a point of a run's learning curve."""
         articles = metrics.article_totals(dev, self.predictions)
-        return DevScore(step, seconds, loss, self.exact_match, self.scores["f1"], articles)
+        files = [list(own) for _, own in itertools.groupby(dev, lambda example: example.file)]
+        each = [metrics.score(own, self.predictions)["f1"] for own in files if len(files) > 1]
+        return DevScore(step, seconds, loss, self.exact_match, self.scores["f1"], articles, each)
 
 
 def evaluate_model(

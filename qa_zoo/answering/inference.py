@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -26,12 +26,14 @@ class Logits:
     """A passage's token `spans` (n, 2) in characters, and each token's `start` and `end` logit.
 
     There are no tokens if the passage or the question has nothing visible in it. A full stop that
-    reading adds at the end of a line has an empty span.
+    reading adds at the end of a line has an empty span. A reader that ranks gives `scores`, one
+    for each window.
     """
 
     spans: np.ndarray
     start: np.ndarray
     end: np.ndarray
+    scores: list[float] = field(default_factory=list)
 
     def characters(self, first: int, last: int) -> tuple[int, int]:
         return int(self.spans[first, 0]), int(self.spans[last, 1])
@@ -114,6 +116,8 @@ class Inference:
             kept = slice(window.keep_start - window.start, window.keep_end - window.start)
             result.start[window.keep_start : window.keep_end] = start[kept]
             result.end[window.keep_start : window.keep_end] = end[kept]
+        for job, score in zip(batch, outputs.get("score", ()), strict=False):
+            job.result.scores.append(float(score))
 
 
 def _batched(jobs: list[_Job], tokens: int) -> Iterator[list[_Job]]:

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,14 @@ class Answer:
     score: float
     passage: int = 0
     confidence: float = 0.0
+
+
+class Finding(NamedTuple):
+    """A passage's best `spans`, which share no text, less those that the policy withholds, and its
+    `score` from a reader that ranks."""
+
+    spans: list[Span]
+    score: float | None
 
 
 class Reader:
@@ -148,17 +156,15 @@ class Reader:
             results.append([answer for answer in answers if answer.confidence >= min_confidence])
         return results
 
-    def spans(self, question: str, passages: Sequence[str], count: int) -> list[list[Span]]:
-        """Each passage's best spans, which share no text, less those that the policy withholds."""
-        policy, logits = self.policy, self.model.logits((question, text) for text in passages)
-        return [
-            [
-                span
-                for span in best_spans(text, read, policy.max_answer_tokens, count, overlap=False)
-                if not policy.withholds(no_answer_probability(span.logit))
-            ]
-            for text, read in zip(passages, logits, strict=True)
-        ]
+    def findings(self, question: str, passages: Sequence[str], count: int) -> list[Finding]:
+        """For each passage, in one pass over it."""
+        policy, found = self.policy, []
+        logits = self.model.logits((question, text) for text in passages)
+        for text, read in zip(passages, logits, strict=True):
+            spans = best_spans(text, read, policy.max_answer_tokens, count, overlap=False)
+            kept = [s for s in spans if not policy.withholds(no_answer_probability(s.logit))]
+            found.append(Finding(kept, max(read.scores, default=None)))
+        return found
 
 
 def best_answers(

@@ -32,8 +32,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def checked(field: dataclasses.Field[Any], value: Any) -> Any:
     name, kind, rules = field.name, field.type, field.metadata
     if typing.get_origin(kind) is tuple:
-        paths = value if isinstance(value, list | tuple) else [value]
-        if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        paths = value if isinstance(value, list | tuple) else [value] * (value != "")
+        are_paths = all(isinstance(path, str | os.PathLike) for path in paths)
+        if not are_paths or (field.default and not paths):
             raise InputError(f"{name} must be one or more paths, not {value!r}")
         return tuple(os.fspath(path) for path in paths)
     if isinstance(value, os.PathLike):

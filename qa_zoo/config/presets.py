@@ -40,6 +40,29 @@ def _dong_li(description: str, exact_match: float, f1: float, **settings: Any) -
 
 
 _LSTM2: dict[str, Any] = {"cell": "lstm", "layers": 2}
+_MINILM: dict[str, Any] = {
+    "encoder": "transformer",
+    "word_vectors": "hf:cross-encoder/ms-marco-MiniLM-L6-v2",
+    "embedding_size": 384,
+    "match_features": True,
+    "cell": "lstm",
+    "hidden_size": 96,
+    "attention": "none",
+    "output_layer": "linear",
+    "dropout": 0.0,
+    "dropout_sites": "inputs",
+    "context_length": 300,
+    "question_length": 50,
+    "batch_size": 24,
+    "learning_rate": 0.00015,
+    "schedule": "cosine",
+    "warmup": 0.05,
+    "adam_beta_2": 0.98,
+    "weight_decay": 0.01,
+    "max_gradient_norm": 1.0,
+    "vocabulary_size": 30_524,
+    "word_pieces": True,
+}
 
 PRESETS: Mapping[str, Preset] = {
     "bidaf": _clary(
@@ -113,28 +136,16 @@ PRESETS: Mapping[str, Preset] = {
     "minilm": Preset(
         "",
         "A pretrained six-layer transformer that reads question and context together",
-        {
-            "encoder": "transformer",
-            "word_vectors": "hf:cross-encoder/ms-marco-MiniLM-L6-v2",
-            "embedding_size": 384,
-            "match_features": True,
-            "cell": "lstm",
-            "hidden_size": 96,
-            "attention": "none",
-            "output_layer": "linear",
-            "dropout": 0.0,
-            "dropout_sites": "inputs",
-            "context_length": 300,
-            "question_length": 50,
-            "batch_size": 24,
-            "learning_rate": 0.00015,
-            "schedule": "cosine",
-            "warmup": 0.05,
-            "adam_beta_2": 0.98,
-            "weight_decay": 0.01,
-            "max_gradient_norm": 1.0,
-            "vocabulary_size": 30_524,
-            "word_pieces": True,
+        _MINILM,
+    ),
+    "minilm12": Preset(
+        "",
+        "The same with twelve layers",
+        _MINILM
+        | {
+            "word_vectors": "hf:cross-encoder/ms-marco-MiniLM-L12-v2",
+            "transformer_layers": 12,
+            "learning_rate": 0.0001,
         },
     ),
 }

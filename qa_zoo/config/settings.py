@@ -42,10 +42,22 @@ class Settings(ModelSpec):
     teacher_weight: float = setting(
         0.5, "training", "The teacher's share of each target; the label has the rest.", below=1
     )
+    rank_teacher: str = setting(
+        "", "training", "Give a transformer a second output, which follows this ranker's score."
+    )
+    held_out: float = setting(
+        0.0,
+        "training",
+        "Share of the articles kept out, to fit the confidence on.",
+        below=1,
+    )
     optimizer: str = setting("adam", "training", "Optimizer.", choices=("adam", "sgd", "muon"))
     learning_rate: float = setting(0.001, "training", "Peak learning rate.")
     schedule: str = setting(
-        "constant", "training", "Learning rate after warm-up.", choices=("constant", "cosine")
+        "constant",
+        "training",
+        "Learning rate after warm-up.",
+        choices=("constant", "cosine", "linear"),
     )
     warmup: float = setting(0.0, "training", "Share of the steps spent warming up.", below=1)
     adam_beta_2: float = setting(0.999, "training", "Decay of Adam's second moment.", below=1)
@@ -73,10 +85,11 @@ class Settings(ModelSpec):
     train_file: tuple[str, ...] = setting(
         ("squad",), "session", "Training data: a file, squad or squad2. Repeat it for several."
     )
-    dev_file: str = setting(
-        "",
+    dev_file: tuple[str, ...] = setting(
+        (),
         "session",
-        "Dev data, or none. Default: SQuAD's with SQuAD, else a tenth of the contexts held out.",
+        "Dev data, or none. Repeat it for several. Default: SQuAD's with SQuAD, else held_out or a "
+        "tenth of the contexts.",
     )
     init_from: str = setting(
         "", "session", "Fine-tune this run folder, pretrained[:NAME] or hf:MODEL_ID."
@@ -96,6 +109,8 @@ class Settings(ModelSpec):
         super().__post_init__()
         if not self.max_steps and not self.epochs:
             raise InputError("one of max_steps and epochs must be above 0")
+        if "none" in self.dev_file and len(self.dev_file) > 1:
+            raise InputError("dev_file cannot be none and also name a file")
         self.file_weights()
 
     @property
@@ -119,6 +134,7 @@ class Settings(ModelSpec):
 
 
 SETTINGS: Mapping[str, dataclasses.Field[Any]] = {f.name: f for f in dataclasses.fields(Settings)}
+TEACHERS = ("teacher", "rank_teacher")
 
 
 def check_names(names: Iterable[str]) -> None:
@@ -130,8 +146,8 @@ def recipe(config: Settings, without: Iterable[str] = ()) -> dict[str, Any]:
     """What makes two runs the same, their data apart. It holds no path that may move."""
     names = {*settings_in("model"), *settings_in("training"), *settings_in("budget")} - {*without}
     values = {name: getattr(config, name) for name in SETTINGS if name in names}
-    if "teacher" in values:
-        values["teacher"] = pathlib.Path(config.teacher).name
+    for name in values.keys() & TEACHERS:
+        values[name] = pathlib.Path(values[name]).name
     return values
 
 

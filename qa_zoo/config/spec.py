@@ -106,6 +106,7 @@ class ModelSpec:
     weighs_no_answer: bool = setting(
         False, "derived", "Whether logit 0 stands for no answer, even if the model never abstains."
     )
+    ranks: bool = setting(False, "derived", "Whether a reader also gives a ranker's score.")
     task: str = setting("read", "derived", "What its outputs mean.", choices=TASKS)
     score_activation: str = setting("tanh", "derived", "In a ranker.", choices=("tanh", "relu"))
     pooling: str = setting(
@@ -134,6 +135,8 @@ class ModelSpec:
                 raise InputError("of the input features, a transformer takes match_features only")
             if self.tokenizer != "regexp":
                 raise InputError("a transformer needs the regexp tokenizer")
+        elif self.ranks:
+            raise InputError("only a transformer can learn from a rank_teacher")
         elif self.task != "read":
             raise InputError(f"{TASKS[self.task]} must be a transformer")
 

@@ -21,7 +21,7 @@ class Example:
 
     `answers` is empty for an unanswerable question and None for an unlabelled one. `article` is
     shared by the examples of one article: its title, or a made-up name where the file has none.
-    `file` is its file's place among a run's training files.
+    `file` is its file's place among a run's training files, or among its dev files.
     """
 
     id: str

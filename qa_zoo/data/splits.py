@@ -2,10 +2,12 @@
 
 import hashlib
 import random
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from qa_zoo.config import Config, Settings
 from qa_zoo.data.downloads import resolve_data
 from qa_zoo.data.examples import Example
 from qa_zoo.data.reading import read_data
@@ -31,22 +33,58 @@ def read_labelled(source: str, strict: bool) -> list[Example]:
     return examples
 
 
-def read_splits(
-    train_files: Sequence[str], dev_file: str, strict: bool
+class Splits(NamedTuple):
+    train: list[Example]
+    dev: list[Example]
+    held_out: list[Example]  # articles of the training files, for fitting the confidence
+
+
+def read_splits(config: Config | Settings) -> Splits:
+    """Without a dev file, what is held out of the training files stands in."""
+    train = _joined(read_examples(source, "train", config.strict) for source in config.train_file)
+    held: list[Example] = []
+    if config.held_out:
+        train, held = _hold_out_articles(train, config.held_out)
+    named = [name for name in ("squad2", "squad") if name in config.train_file]
+    if files := config.dev_file or named[:1]:
+        return Splits(train, read_dev(files, config.strict), held)
+    return Splits(train, held, held) if held else Splits(*hold_out(train), [])
+
+
+def read_dev(files: Sequence[str], strict: bool) -> list[Example]:
+    return _joined(read_labelled(source, strict) for source in files if source != "none")
+
+
+def _joined(files: Iterable[list[Example]]) -> list[Example]:
+    """Ids and article names need only be unique within their file."""
+    return [
+        replace(e, id=f"{number}:{e.id}", article=f"{number}:{e.article}", file=number)
+        if number
+        else e
+        for number, examples in enumerate(files)
+        for e in examples
+    ]
+
+
+def _hold_out_articles(
+    examples: list[Example], share: float
 ) -> tuple[list[Example], list[Example]]:
-    train: list[Example] = []
-    for number, source in enumerate(train_files):
-        examples = read_examples(source, "train", strict)
-        if number:  # ids and article names need only be unique within their file
-            examples = [
-                replace(e, id=f"{number}:{e.id}", article=f"{number}:{e.article}", file=number)
-                for e in examples
-            ]
-        train += examples
-    dev_file = dev_file or next((s for s in ("squad2", "squad") if s in train_files), "")
-    if not dev_file:
-        return hold_out(train)
-    return train, [] if dev_file == "none" else read_labelled(dev_file, strict)
+    """Of each file, whatever the run's seed. A paragraph that two files share goes from both."""
+    articles: defaultdict[int, dict[str, None]] = defaultdict(dict)
+    for example in examples:
+        articles[example.file][example.article] = None
+    chance, chosen = random.Random(0), set()
+    for own in articles.values():
+        chosen.update(chance.sample(list(own), round(share * len(own))))
+    contexts = {example.context for example in examples if example.article in chosen}
+    train = [example for example in examples if example.context not in contexts]
+    held = [e for e in examples if e.context in contexts and e.answers is not None]
+    if not held or not train:
+        count = sum(map(len, articles.values()))
+        which = "none" if train else "all"
+        raise InputError(f"held_out={share} keeps {which} of the {count:,} articles out")
+    say(f"Holding out {len(held):,} questions on {len(chosen):,} articles.")
+    return train, held
 
 
 def hold_out(examples: list[Example]) -> tuple[list[Example], list[Example]]:

@@ -13,8 +13,9 @@ from qa_zoo.documents.answers import MIN_CONFIDENCE, DocumentAnswer, FoundPassag
 from qa_zoo.documents.candidates import Candidate, candidates
 from qa_zoo.documents.index import Index, Paths
 from qa_zoo.documents.meaning import headed, identity
-from qa_zoo.documents.search import Search
+from qa_zoo.documents.search import Hit, Search
 from qa_zoo.errors import InputError
+from qa_zoo.storage.runs import Run
 from qa_zoo.system.files import user_path
 from qa_zoo.system.limits import check_question
 
@@ -23,6 +24,7 @@ SEARCH_TOP_K = 5
 _RANKED = 1.5  # passages that a ranker scores, for each that is read
 _SPANS = 5  # of each passage
 _MOST_PASSAGES = 100
+_LOWEST = -12.0  # of a ranker's scores, for a passage with nothing to read
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Aids:
         both = {"ranker": self.ranker, "embedder": self.embedder}
         return {kind: identity(model) for kind, model in both.items() if model}
 
-    def weights(self, run_folder: Path) -> ranking.Weights:
+    def weights(self, run: Run) -> ranking.Weights:
         """The named file's, or else the run's own if they are for these models, or else ours."""
         if self.calibration is not None:
             weights = ranking.read_weights(user_path(self.calibration))
@@ -72,10 +74,11 @@ class Aids:
                     "use the same, or fit again"
                 )
             return weights
-        own = run_folder / ranking.WEIGHTS_FILE
+        own = run.path / ranking.WEIGHTS_FILE
         if own.is_file() and (weights := ranking.read_weights(own)).fitted_with == self.models:
             return weights
-        weights = ranking.read_weights(ranking.built_in(*list(self.models)[:1]))
+        kinds = ["ranker"] if run.config.ranks else list(self.models)
+        weights = ranking.read_weights(ranking.built_in(*kinds[:1]))
         return dataclasses.replace(weights, fitted_with=self.models)
 
 
@@ -84,7 +87,7 @@ class Asker:
 
     def __init__(self, reader: Reader, aids: Aids | None = None) -> None:
         self.reader, self.aids = reader, aids or Aids()
-        self.weights = self.aids.weights(reader.run.path)
+        self.weights = self.aids.weights(reader.run)
 
     def ask(
         self,
@@ -115,16 +118,23 @@ class Asker:
         )
         if ranker and found.hits:
             found = _best_by(ranker, found, count)
-        spans = self.reader.spans(question, [hit.passage.body.text for hit in found.hits], _SPANS)
+        read = self.reader.findings(question, [hit.passage.body.text for hit in found.hits], _SPANS)
+        if not ranker and self.reader.run.config.ranks:
+            _note_scores(found.hits, [_LOWEST if x.score is None else x.score for x in read])
+        spans = [finding.spans for finding in read]
         return Considered(found, spans, candidates(found, spans, self.reader.policy))
 
 
 def _best_by(ranker: Ranker, found: Search, count: int) -> Search:
     scores = ranker.scores(found.question, [headed(hit.passage) for hit in found.hits]).tolist()
-    for hit, score in zip(found.hits, scores, strict=True):
-        hit.scores |= {"ranker": score, "ranker_behind": score - max(scores)}
+    _note_scores(found.hits, scores)
     best = sorted(found.hits, key=lambda hit: -hit.scores["ranker"])
     return dataclasses.replace(found, hits=best[:count])
+
+
+def _note_scores(hits: list[Hit], scores: list[float]) -> None:
+    for hit, score in zip(hits, scores, strict=True):
+        hit.scores |= {"ranker": score, "ranker_behind": score - max(scores)}
 
 
 class Documents:

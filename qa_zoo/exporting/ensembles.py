@@ -60,6 +60,7 @@ def describe(folder: Path, ensemble: Ensemble, members: Sequence[Run]) -> Run:
         dev_file="none",
         max_answer_tokens=max(member.config.max_answer_tokens for member in members),
         no_answer=all(member.config.no_answer for member in members),
+        ranks=all(member.config.ranks for member in members),
     )
     run = Run(folder, config, {}, ensemble)
     run.write_settings()

@@ -18,6 +18,7 @@ class Reading(NamedTuple):
     context_mask: Tensor  # (B, T)
     question_mask: Tensor  # (B, Q)
     skip: tuple[Tensor, ...] = ()
+    pieces: Tensor = None  # a transformer's own states, (B, L, D)
 
 
 def unchanged(config: ModelSpec, x: Reading) -> Reading:

@@ -29,7 +29,7 @@ def encode_together(config: ModelSpec, inputs: dict[str, Tensor]) -> Reading:
     x, places = backbone(config, inputs), [inputs[f"{side}_places"] for side in SIDES]
     tokens, mask = layers.TokenStates(name="tokens"), layers.TokenMask(name="token_mask")
     context, question = (tokens(x, side) for side in places)  # (B, N, 2D)
-    return Reading(context, question, mask(places[0]), mask(places[1]))
+    return Reading(context, question, mask(places[0]), mask(places[1]), pieces=x)
 
 
 def linear_output(config: ModelSpec, x: Reading) -> tuple[Tensor, Tensor]:

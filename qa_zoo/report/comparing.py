@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from qa_zoo.data.examples import Example
-from qa_zoo.data.splits import checksum, read_labelled, read_splits
+from qa_zoo.data.splits import checksum, read_dev, read_labelled, read_splits
 from qa_zoo.errors import InputError
 from qa_zoo.report.leakage import mark_trained_on
 from qa_zoo.report.results import Row, result_rows
@@ -109,9 +109,9 @@ def _own_dev_data(systems: list[System]) -> list[Example]:
         if (config := system.config) and system.articles:
             try:
                 if config.dev_file:
-                    examples = read_labelled(config.dev_file, strict=False)
+                    examples = read_dev(config.dev_file, strict=False)
                 else:
-                    _, examples = read_splits(config.train_file, "", strict=False)
+                    examples = read_splits(config).dev
             except InputError:
                 continue
             if checksum(examples) == system.data["dev_file"]:

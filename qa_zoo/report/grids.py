@@ -46,9 +46,9 @@ def grid(
     waiting = {}
     for name, path in zip(names, paths, strict=True):
         config = read_config(path, **settings | {"run_dir": user_path(runs_dir) / name})
-        if config.dev_file == "none":
+        if config.dev_file == ("none",):
             raise InputError(f"{path}: a record needs dev data")
-        for source in map(user_path, (*config.train_file, config.dev_file or ".")):
+        for source in map(user_path, (*config.train_file, *config.dev_file)):
             if source.exists() and not source.is_file() and not source.is_dir():
                 raise InputError(f"{source}: is a pipe, and a grid reads its data several times")
         if not _is_recorded(config, results / name):
@@ -59,7 +59,7 @@ def grid(
         trained = Run.open(train(config))
         if not trained.progress().finished:
             return []
-        _, dev = read_splits(config.train_file, config.dev_file, config.strict)
+        dev = read_splits(config).dev
         record(trained, dev, results / name)
     systems = open_systems([str(results / name) for name in names], None)
     mark_trained_on(systems, [])

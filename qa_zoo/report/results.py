@@ -7,7 +7,7 @@ from typing import Any
 
 from qa_zoo.config import Config, Settings
 from qa_zoo.config.presets import PRESETS, Published
-from qa_zoo.config.settings import recipe, settings_in
+from qa_zoo.config.settings import TEACHERS, recipe, settings_in
 from qa_zoo.report import bootstrap
 from qa_zoo.report.systems import System
 from qa_zoo.report.tables import format_table
@@ -110,7 +110,7 @@ def _add_seeds(rows: list[Row], systems: Sequence[System]) -> None:
         and not s.is_ensemble
         and (
             *recipe(s.config, without=["seed"]).values(),
-            *(s.data.get(name) for name in ("train_file", "dev_file", "init_from", "teacher")),
+            *(s.data.get(name) for name in ("train_file", "dev_file", "init_from", *TEACHERS)),
             s.progress.finished or s.progress.step,
         )
         for s in systems

@@ -14,7 +14,8 @@ from qa_zoo.storage.stored_json import parse_object, to_dataclass
 class DevScore:
     """One point of the learning curve. `loss` is the mean since the point before.
 
-    Only the best and the last point keep `articles`; see `metrics.article_totals`.
+    Only the best and the last point keep `articles`; see `metrics.article_totals`. With several
+    dev files, the scores are over all their questions, and `file_f1` has each one's.
     """
 
     step: int
@@ -23,6 +24,7 @@ class DevScore:
     exact_match: float
     f1: float
     articles: Totals = field(default_factory=list)
+    file_f1: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         check_totals(self.articles)

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from qa_zoo.config import Settings
+from qa_zoo.config.settings import TEACHERS
 from qa_zoo.config.spec import TASKS
 from qa_zoo.errors import InputError
 from qa_zoo.storage.checks import check_sizes, check_table
@@ -109,10 +110,10 @@ class Run:
 
     def portable_config(self) -> Settings:
         """The settings with files by name alone, for a copy that leaves this machine."""
-        sources = {n: getattr(self.config, n) for n in ("init_from", "teacher", "word_vectors")}
+        sources = {n: getattr(self.config, n) for n in ("init_from", *TEACHERS, "word_vectors")}
         return self.config.replace(
             train_file=[Path(name).name for name in self.config.train_file],
-            dev_file=Path(self.config.dev_file).name,
+            dev_file=[Path(name).name for name in self.config.dev_file],
             run_dir="",
             **{n: x if _travels(x) else Path(x).name for n, x in sources.items()},
         )

@@ -81,6 +81,10 @@ class Corpus(ABC):
     def __getitem__(self, text: str) -> Tokens:
         return self._tokens[text]
 
+    def alike(self, forms: np.ndarray) -> np.ndarray:
+        """A number for each form, which those that begin alike to the model share."""
+        return forms
+
     @abstractmethod
     def length(self, question: np.ndarray, context: np.ndarray) -> int:
         """The length on which a pair's cost depends. Pairs alike in it make a batch."""

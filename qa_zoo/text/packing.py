@@ -76,6 +76,9 @@ class _PackedCorpus(Corpus):
         self._ids, self._counts, self._frame, self._room = pieces.ids, pieces.counts, frame, room
         self._firsts = np.cumsum(pieces.counts) - pieces.counts
 
+    def alike(self, forms: np.ndarray) -> np.ndarray:
+        return np.where(self._counts[forms], self._ids.take(self._firsts[forms], mode="clip"), 0)
+
     def length(self, question: np.ndarray, context: np.ndarray) -> int:
         pieces = int(self._counts[question].sum() + self._counts[context].sum())
         return sum(map(len, self._frame)) + min(pieces, self._room)

@@ -17,19 +17,13 @@ from qa_zoo.text.questions import usual_question
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.near_misses import near_misses
 from qa_zoo.training.rewriting import rewritten
-from qa_zoo.training.rows import (
-    NO_TOKEN,
-    Row,
-    answer_tokens,
-    best_match,
-    in_tokens,
-    targets,
-    window,
-)
+from qa_zoo.training.rows import Row, answer_tokens, in_tokens, targets, window
 
 _POOL_BATCHES = 50  # rows are sorted by length within this many batches
+_RANKED_EVERY = 3  # rows; scoring one costs a tenth of training on it
 
 SoftTargets = Callable[[Sequence[Example]], np.ndarray]  # see `Teacher.soft_targets`
+RankTargets = Callable[[Batch], float]  # see `RankTeacher.score`
 
 
 class Batches:
@@ -37,7 +31,7 @@ class Batches:
 
     A batch holds the model's inputs and `start`, `end` and `weight`. Weights sum to 1; rows that
     only fill a batch up have weight 0. With a teacher, it also holds `start_targets` and
-    `end_targets`, (B, T).
+    `end_targets`, (B, T). With one for ranking, it holds `score` and `score_weight`.
 
     Args:
         replicas: the number of rows is a multiple of this.
@@ -53,13 +47,16 @@ class Batches:
         replicas: int = 1,
         few_shapes: bool = False,
         soft_targets: SoftTargets | None = None,
+        rank_targets: RankTargets | None = None,
     ) -> None:
         self._config = config
         examples = [replace(e, question=usual_question(e.question)) for e in examples]
         missed = near_misses(examples, config.near_misses, config.seed)
-        examples = [*rewritten(examples, config.rewrite, config.seed), *missed]
+        examples = rewritten([*examples, *missed], config.rewrite, config.seed)
         texts = (text for example in examples for text in (example.context, example.question))
         self._corpus = make_preprocessor(config, vocabulary).corpus(texts)
+        self._alike = self._corpus.alike if config.no_answer else None
+        self._rank_targets = rank_targets
         self.left_out: Counter[str] = Counter()
         self._rows: list[Row] = []
         self._articles: list[str] = []
@@ -68,8 +65,8 @@ class Batches:
         for index, example in enumerate(examples):
             row = self._row(example)
             if isinstance(row, Row):
-                # A teacher that always answers has nothing to say of an unanswerable question.
-                if taught is not None and (row.start != NO_TOKEN or taught[index, 0, -1, 1]):
+                # A teacher that is wrong on whether there is an answer is not followed.
+                if taught is not None and (taught[index, 0, -1, 1] > 0.5) == (not example.answers):
                     row = row._replace(
                         taught=in_tokens(taught[index], self._corpus[example.context])
                     )
@@ -119,6 +116,13 @@ class Batches:
             length = next(x for name, x in batch.items() if name.startswith("context")).shape[1]
             soft = [targets(row, length, self._config) for row in rows]
             batch["start_targets"], batch["end_targets"] = np.stack(soft, axis=1)
+        if self._rank_targets:
+            ranked = np.arange(len(rows)) % _RANKED_EVERY == 0
+            batch["score"], batch["score_weight"] = np.zeros_like(weight), weight * ranked
+            batch["score_weight"] /= batch["score_weight"].sum()
+            for at in np.flatnonzero(ranked):
+                alone = self._corpus.inputs([questions[at]], [contexts[at]])
+                batch["score"][at] = self._rank_targets(alone)
         return batch
 
     def _padded_length(self, name: str, longest: int) -> int:
@@ -141,7 +145,7 @@ class Batches:
         if config.long_contexts == "drop" and len(row.context) > config.context_length:
             return f"with a context over {config.context_length} tokens"
         if not example.answers:
-            return row._replace(focus=best_match(example, context))
+            return row
         if not (span := answer_tokens(example, context)):
             return "with an answer that is not in the context"
         if span[1] - span[0] >= config.context_length:
@@ -179,7 +183,7 @@ class Batches:
         return [self._rows[index] for indices in drawn for index in indices]
 
     def _windows(self, chosen: list[Row], length: int, random: np.random.Generator) -> list[Row]:
-        rows = [window(row, length, random) for row in chosen]
+        rows = [window(row, length, random, self._alike) for row in chosen]
         return rows + self._distractor_rows(length, random)
 
     def _cut(self, rows: list[Row], random: np.random.Generator) -> list[list[Row]]:
@@ -212,7 +216,7 @@ class Batches:
             if other is None and sizes.any():
                 other = parts[random.choice(2, p=sizes / sizes.sum())]
             found = row if other is None else Row(row.question, other)
-            rows.append(window(found, length, random))
+            rows.append(window(found, length, random, self._alike))
         return rows
 
 

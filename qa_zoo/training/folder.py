@@ -9,7 +9,7 @@ import filelock
 import numpy as np
 
 from qa_zoo.config import Config, Settings
-from qa_zoo.config.settings import differences, recipe, settings_in
+from qa_zoo.config.settings import TEACHERS, differences, recipe, settings_in
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import CHECKPOINT_FILE, PROGRESS_FILE, RUN_FILE, TABLE, Run
 from qa_zoo.storage.tensors import Arrays
@@ -69,8 +69,7 @@ def _changed_settings(old: Settings, new: Settings) -> list[str]:
     free = settings_in("budget")
     if "none" not in (old.word_vectors, new.word_vectors):
         free += ["word_vectors", "embedding_size"]  # the tables themselves are compared
-    if old.teacher and new.teacher:
-        free += ["teacher"]  # and so are the teachers
+    free += [name for name in TEACHERS if getattr(old, name) and getattr(new, name)]  # so are they
     return differences(old, new, free)
 
 

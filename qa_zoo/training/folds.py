@@ -26,7 +26,7 @@ def train_with_folds(config: Config, count: int) -> Path:
     Each fold is a run of its own under `RUN_DIR-folds`, so repeating the call resumes.
     """
     deadline = deadline_of(config)
-    if config.dev_file not in ("", "none") or config.patience:
+    if config.dev_file not in ((), ("none",)) or config.patience:
         raise InputError("--folds makes its own dev sets; leave out --dev_file and --patience")
     if config.strategy == "multi_worker":
         raise InputError("--folds runs in one process; leave out --strategy=multi_worker")

@@ -105,7 +105,7 @@ class Loop:
         if not self._checkpoint():
             raise self._diverged()
         self.monitor.scoring()
-        self.monitor.dev_score(self.recorder.score(self.progress))
+        self.monitor.dev_score(self.recorder.score(self.progress), self.config.dev_file)
         self.recorder.checkpoint(self.progress)
 
     def _checkpoint_due(self) -> bool:

@@ -4,6 +4,7 @@ import datetime
 import os
 import time
 from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
 
@@ -67,9 +68,12 @@ class Monitor:
     def scoring(self) -> None:
         self._bar.update(self._task, description="scoring the dev set")
 
-    def dev_score(self, score: DevScore) -> None:
+    def dev_score(self, score: DevScore, files: Sequence[str]) -> None:
         say(f"step {score.step:,}: dev EM {score.exact_match:.2f}, F1 {score.f1:.2f}")
-        self._log(score.step, "dev", exact_match=score.exact_match, f1=score.f1)
+        for file, f1 in zip(files, score.file_f1, strict=False):
+            say(f"  F1 {f1:.2f} on {file}")
+        each = {f"f1_file_{number}": f1 for number, f1 in enumerate(score.file_f1, 1)}
+        self._log(score.step, "dev", exact_match=score.exact_match, f1=score.f1, **each)
 
     def _log(self, step: int, group: str, **scalars: float) -> None:
         summary = summary_pb2.Summary()

@@ -1,7 +1,7 @@
 """The arithmetic of a training step that is the same on every back end."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -11,17 +11,24 @@ from qa_zoo.config import Settings
 from qa_zoo.layers.base import MASKED_LOGIT, Tensor
 from qa_zoo.layers.loss import cross_entropy, one_hot
 
+_RANK_WEIGHT = 0.05  # a ranker's scores run from about -11 to 11
+
 
 def span_loss(
     outputs: Mapping[str, Tensor], batch: Mapping[str, Tensor], config: Settings
 ) -> Tensor:
-    """Start plus end cross-entropy, summed under the batch's row weights."""
+    """Start plus end cross-entropy, summed under the batch's row weights, and the squared
+    error of a ranking score."""
     total = 0.0
     for name in ("start", "end"):
         logits, targets = outputs[f"{name}_logits"], batch.get(f"{name}_targets")
         targets = one_hot(batch[name], logits) if targets is None else targets
         total += cross_entropy(logits, targets, none_logit(config))
-    return ops.sum(total * batch["weight"])
+    total *= batch["weight"]
+    if config.rank_teacher:
+        error = outputs["score"] - batch["score"]
+        total += _RANK_WEIGHT * error * error * batch["score_weight"]
+    return ops.sum(total)
 
 
 def none_logit(config: Settings) -> float:
@@ -63,18 +70,36 @@ class _Muon(keras.optimizers.Muon):
         return ops.cast(ops.swapaxes(x, -1, -2) if tall else x, "float32")
 
 
-def make_optimizer(
-    config: Settings, variables: Sequence[keras.Variable], total_steps: int
-) -> keras.Optimizer:
+class _Linear(keras.optimizers.schedules.LearningRateSchedule):
+    """Straight up and straight down, which leaves the last steps more than a cosine does."""
+
+    def __init__(self, peak: float, warmup_steps: int, total_steps: int) -> None:
+        self.peak, self.warmup_steps, self.total_steps = peak, warmup_steps, total_steps
+
+    def __call__(self, step: Tensor) -> Tensor:
+        step = ops.cast(step, "float32")
+        falling = (self.total_steps - step) / max(self.total_steps - self.warmup_steps, 1)
+        return self.peak * ops.minimum((step + 1) / (self.warmup_steps + 1), falling)
+
+
+def learning_rate(config: Settings, total_steps: int) -> Callable[[Tensor], Tensor]:
     warmup_steps = round(config.warmup * total_steps)
-    rate = keras.optimizers.schedules.CosineDecay(
+    if config.schedule == "linear":
+        return _Linear(config.learning_rate, warmup_steps, total_steps)
+    rate: Callable[[Tensor], Tensor] = keras.optimizers.schedules.CosineDecay(
         config.learning_rate / (warmup_steps + 1),
         decay_steps=max(total_steps - warmup_steps, 1),
         alpha=0.0 if config.schedule == "cosine" else 1.0,
         warmup_target=config.learning_rate if warmup_steps else None,
         warmup_steps=warmup_steps,
     )
-    decay = config.weight_decay or None
+    return rate
+
+
+def make_optimizer(
+    config: Settings, variables: Sequence[keras.Variable], total_steps: int
+) -> keras.Optimizer:
+    rate, decay = learning_rate(config, total_steps), config.weight_decay or None
     if config.optimizer == "sgd":
         optimizer = keras.optimizers.SGD(rate, weight_decay=decay, name="sgd")
     elif config.optimizer == "adam":

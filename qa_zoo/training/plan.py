@@ -1,10 +1,10 @@
 """Reading and checking a run's inputs, before anything is written or a framework starts."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from qa_zoo.config import Config, Settings
-from qa_zoo.config.settings import recipe
+from qa_zoo.config.settings import TEACHERS, recipe
 from qa_zoo.data.downloads import VECTORS
 from qa_zoo.data.examples import Example
 from qa_zoo.data.splits import checksum, read_splits
@@ -14,10 +14,11 @@ from qa_zoo.storage.sources import is_name
 from qa_zoo.storage.tensors import Arrays
 from qa_zoo.system.files import user_path
 from qa_zoo.text.preprocessors import Preprocessor, make_preprocessor
+from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training import folder
-from qa_zoo.training.batches import SoftTargets
+from qa_zoo.training.batches import RankTargets, SoftTargets
 from qa_zoo.training.inputs import fine_tuning_settings, open_source, starting_point
-from qa_zoo.training.teacher import Teacher
+from qa_zoo.training.teacher import SCORE_HEAD, RankTeacher, Teacher
 
 
 @dataclass
@@ -28,7 +29,42 @@ class Plan:
     preprocessor: Preprocessor
     first_weights: Arrays  # the frozen table, and the weights of a run to fine-tune
     soft_targets: SoftTargets | None = None
+    rank_targets: RankTargets | None = None
+    held_out: list[Example] = field(default_factory=list)
     source: Run | None = None  # of a fine-tune that has not begun
+
+    @property
+    def calibrating(self) -> list[Example]:
+        return self.held_out or self.dev
+
+
+class _Inputs:
+    """A run's teachers and examples, and the checksum of each."""
+
+    def __init__(self, config: Config | Settings) -> None:
+        self.teacher = Teacher(config.teacher) if config.teacher else None
+        self.ranker = RankTeacher(config.rank_teacher) if config.rank_teacher else None
+        self.train, self.dev, self.held_out = read_splits(config)
+        if config.patience and not self.dev:
+            raise InputError("--patience needs dev scores, and there is no dev data")
+        self.data = {"train_file": checksum(self.train), "dev_file": checksum(self.dev)}
+        teachers = zip(TEACHERS, (self.teacher, self.ranker), strict=True)
+        self.data |= {"init_from": ""} | {name: x.digest for name, x in teachers if x}
+
+    def plan(
+        self, run: Run, vocabulary: Vocabulary, weights: Arrays, source: Run | None = None
+    ) -> Plan:
+        return Plan(
+            run,
+            self.train,
+            self.dev,
+            make_preprocessor(run.config, vocabulary),
+            weights,
+            self.teacher.soft_targets if self.teacher else None,
+            self.ranker.score if self.ranker else None,
+            self.held_out,
+            source,
+        )
 
 
 def make_plan(config: Config, claim_folder: bool = True) -> Plan:
@@ -41,8 +77,8 @@ def make_plan(config: Config, claim_folder: bool = True) -> Plan:
             return _resumed(config, begun)
     source = open_source(config.init_from) if config.init_from else None
     (source.config if source else config.resolve()).check_stages()
-    teacher = Teacher(config.teacher) if config.teacher else None
-    train, dev, data = _read_data(config, teacher)
+    inputs = _Inputs(config)
+    train, data = inputs.train, inputs.data
     if source:
         data["init_from"] = _digest(source)
         settings = fine_tuning_settings(config, source, train)
@@ -51,10 +87,12 @@ def make_plan(config: Config, claim_folder: bool = True) -> Plan:
         settings, vocabulary, weights = starting_point(config, train)
     abstains = any(e.answers == () for e in train) or bool(source and source.config.no_answer)
     abstains |= settings.near_misses > 0
-    run = Run(path, settings.replace(no_answer=abstains), data)
-    preprocessor = make_preprocessor(run.config, vocabulary)
-    soft_targets = teacher.soft_targets if teacher else None
-    return Plan(run, train, dev, preprocessor, weights, soft_targets, source)
+    settings = settings.replace(no_answer=abstains, ranks=bool(inputs.ranker))
+    if inputs.ranker:
+        weights = inputs.ranker.first_head(settings, vocabulary) | weights
+    else:  # a source's score would go astray as its encoder moves
+        weights = {name: x for name, x in weights.items() if not name.startswith(SCORE_HEAD)}
+    return inputs.plan(Run(path, settings, data), vocabulary, weights, source)
 
 
 def _resumed(config: Config, begun: Run) -> Plan:
@@ -62,8 +100,8 @@ def _resumed(config: Config, begun: Run) -> Plan:
     and of the shipped reader or hub model that it began from."""
     settings = folder.resumed_settings(config, begun)
     settings.check_stages()
-    teacher = Teacher(settings.teacher) if settings.teacher else None
-    train, dev, data = _read_data(settings, teacher)
+    inputs = _Inputs(settings)
+    train, data = inputs.train, inputs.data
     data["init_from"] = begun.data.get("init_from", "")
     if _may_differ(config, begun, "init_from"):
         data["init_from"] = config.init_from and _digest(open_source(config.init_from))
@@ -74,8 +112,7 @@ def _resumed(config: Config, begun: Run) -> Plan:
         _, vocabulary, weights = starting_point(asked, train)  # for `folder.prepare` to compare
     else:
         vocabulary, weights = begun.vocabulary(), begun.vectors()
-    preprocessor = make_preprocessor(settings, vocabulary)
-    return Plan(run, train, dev, preprocessor, weights, teacher.soft_targets if teacher else None)
+    return inputs.plan(run, vocabulary, weights)
 
 
 def _may_differ(config: Config, begun: Run, setting: str) -> bool:
@@ -95,13 +132,3 @@ def _default_folder(config: Config) -> str:
 def _digest(source: Run) -> str:
     with source.weights_file().open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _read_data(
-    config: Config | Settings, teacher: Teacher | None
-) -> tuple[list[Example], list[Example], dict[str, str]]:
-    train, dev = read_splits(config.train_file, config.dev_file, config.strict)
-    if config.patience and not dev:
-        raise InputError("--patience needs dev scores, and there is no dev data")
-    data = {"train_file": checksum(train), "dev_file": checksum(dev), "init_from": ""}
-    return train, dev, data | ({"teacher": teacher.digest} if teacher else {})

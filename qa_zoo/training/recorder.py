@@ -1,7 +1,6 @@
 """The chief's share of a run: dev scores, kept weights and checkpoints."""
 
 import time
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,17 +9,16 @@ from qa_zoo.answering.engine_keras import keras_engine
 from qa_zoo.answering.evaluation import evaluate
 from qa_zoo.answering.inference import Inference
 from qa_zoo.answering.policy import Policy
-from qa_zoo.data.examples import Example
 from qa_zoo.models.builder import build_model
 from qa_zoo.models.weights import assign, by_name
 from qa_zoo.storage.progress import DevScore, Progress
-from qa_zoo.storage.runs import BEST_PREDICTIONS_FILE, BEST_WEIGHTS_FILE, CHECKPOINT_FILE, Run
+from qa_zoo.storage.runs import BEST_PREDICTIONS_FILE, BEST_WEIGHTS_FILE, CHECKPOINT_FILE
 from qa_zoo.storage.tensors import Arrays, read_arrays, write_arrays
 from qa_zoo.system.writing import write_json
 from qa_zoo.text.features import Batch
-from qa_zoo.text.preprocessors import Preprocessor
 from qa_zoo.training.confidence import keep_calibration
 from qa_zoo.training.inputs import open_source
+from qa_zoo.training.plan import Plan
 from qa_zoo.training.step import Step
 from qa_zoo.training.verdict import chooses_best, start_predictions_file
 
@@ -28,10 +26,9 @@ from qa_zoo.training.verdict import chooses_best, start_predictions_file
 class Recorder:
     """Scores come from a float32 copy of the model on the Reader's path, so evaluate.py agrees."""
 
-    def __init__(
-        self, run: Run, preprocessor: Preprocessor, dev: Sequence[Example], step: Step
-    ) -> None:
-        self._run, self._preprocessor, self._dev, self._step = run, preprocessor, dev, step
+    def __init__(self, plan: Plan, step: Step) -> None:
+        self._run, self._preprocessor, self._step = plan.run, plan.preprocessor, step
+        self._dev, self._calibrating = plan.dev, plan.calibrating
         self._inference: Inference | None = None
         self._saved_at = time.monotonic()
 
@@ -68,9 +65,9 @@ class Recorder:
     def calibrate(self) -> None:
         """Fit the confidence of the weights that a Reader takes by default."""
         best, fitted = self._run.path / BEST_WEIGHTS_FILE, None
-        if self._dev:
+        if self._calibrating:
             model = self._current(read_arrays(best)[0] if best.exists() else None)
-            fitted = calibrate(model, self._dev)
+            fitted = calibrate(model, self._calibrating)
         keep_calibration(self._run, fitted)
 
     def is_sound(self, batch: Batch) -> bool:

@@ -21,7 +21,8 @@ Form = Callable[[Example, list[Example], random.Random], Example]
 
 
 def rewritten(examples: Sequence[Example], share: float, seed: int) -> Sequence[Example]:
-    """The examples in order, with about `share` of the answerable ones in a form from below."""
+    """The examples in order, with about `share` of them in a form from below. Unanswerable ones
+    take their share, or a form would tell that there is an answer."""
     if not share:
         return examples
     located = [e for e in examples if e.answers and e.answers[0].start is not None]
@@ -33,9 +34,10 @@ def rewritten(examples: Sequence[Example], share: float, seed: int) -> Sequence[
     forms: dict[Form, int] = {_keywords: 8, _typo: 4, _no_mark: 1, _other_case: 3}
     forms |= {_no_stops: 4, _rows: 4, among: 4}
     changed = {}
-    for example in chance.sample(located, round(share * len(located))):
-        [form] = chance.choices(list(forms), list(forms.values()))
-        changed[id(example)] = form(example, neighbours[example.context], chance)
+    for group in (located, [e for e in examples if e.answers == ()]) if located else ():
+        for example in chance.sample(group, round(share * len(group))):
+            [form] = chance.choices(list(forms), list(forms.values()))
+            changed[id(example)] = form(example, neighbours[example.context], chance)
     return [changed.get(id(example), example) for example in examples]
 
 
@@ -100,9 +102,10 @@ def _no_stops(example: Example, _: list[Example], chance: random.Random) -> Exam
 
 def _rows(example: Example, neighbours: list[Example], chance: random.Random) -> Example:
     """A form of `Key: value` rows, from the questions on one context and their answers."""
-    assert example.answers
     others = [other for other in neighbours if other is not example]
-    rows = [example, *chance.sample(others, min(len(others), 7))]
+    if not example.answers and not others:
+        return example
+    rows = [example] * bool(example.answers) + chance.sample(others, min(len(others), 7))
     chance.shuffle(rows)
     shared = {word for other in others for word in other.question.lower().rstrip("?").split()}
     context, start, ending = "", 0, chance.choice(["\n", ".\n", ".\n", "; "])
@@ -114,5 +117,7 @@ def _rows(example: Example, neighbours: list[Example], chance: random.Random) ->
         first = chance.randrange(len(own))
         context += " ".join(own[first : first + 2]).capitalize() + ": "
         start = len(context) if row is example else start
-        context += (row.answers or example.answers)[0].text + ending
-    return replace(example, context=context, answers=(Gold(example.answers[0].text, start),))
+        assert row.answers
+        context += row.answers[0].text + ending
+    golds = tuple(Gold(gold.text, start) for gold in (example.answers or ())[:1])
+    return replace(example, context=context, answers=golds)

@@ -1,5 +1,6 @@
 """One training example in tokens: its window, and its targets."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,17 +8,16 @@ import numpy as np
 from qa_zoo.config import Settings
 from qa_zoo.data.examples import Example
 from qa_zoo.text.features import Tokens
-from qa_zoo.text.tokens import token_spans
 
 NO_TOKEN = -1  # the start and end of a row that doesn't hold the answer
-_SENTENCE = 24  # tokens
+
+Alike = Callable[[np.ndarray], np.ndarray]  # see `Corpus.alike`
 
 
 class Row(NamedTuple):
     """Question and context as `Tokens.forms`, and the answer's first and last token.
 
     `taught` is a teacher's soft targets, with tokens of `context` in place of characters.
-    `focus` is the token around which an unanswerable question seems most to be answered.
     """
 
     question: np.ndarray
@@ -25,7 +25,6 @@ class Row(NamedTuple):
     start: int = NO_TOKEN
     end: int = NO_TOKEN
     taught: np.ndarray | None = None
-    focus: int = NO_TOKEN
 
 
 def answer_tokens(example: Example, context: Tokens) -> tuple[int, int] | None:
@@ -39,35 +38,40 @@ def answer_tokens(example: Example, context: Tokens) -> tuple[int, int] | None:
     return None
 
 
-def best_match(example: Example, context: Tokens) -> int:
-    """The middle of the sentence-long stretch that has the most of the question's rarer words."""
-    spans = token_spans(question := example.question.lower()).tolist()
-    words = np.array([example.context[a:b].lower()[:30] for a, b in context.spans.tolist()])
-    stretch, scores = np.ones(min(_SENTENCE, len(words))), np.zeros(len(words))
-    for word in sorted({question[a:b] for a, b in spans}):
-        if word.isalnum() and (count := (found := words == word).sum()):
-            scores += (np.convolve(found, stretch, "same") > 0) / count
-    return int(np.flatnonzero(scores == scores.max())[np.sum(scores == scores.max()) // 2])
+def window(row: Row, length: int, random: np.random.Generator, alike: Alike | None = None) -> Row:
+    """A random `length` tokens of the context that hold the answer, if there is one.
 
-
-def window(row: Row, length: int, random: np.random.Generator) -> Row:
-    """A random `length` tokens of the context that hold the answer, or else the focus. Any window
-    for an unanswerable question would teach only that few shared words mean no answer."""
+    With `alike`, it is among those that have the most of the question's words. Otherwise a model
+    would learn that few shared words mean no answer, and that half the evidence is enough for one.
+    """
     length = max(length, row.end - row.start + 1)
     last = len(row.context) - length
     if last <= 0:
         return row
-    start, end = (row.focus, row.focus) if row.start == NO_TOKEN else (row.start, row.end)
-    if start == NO_TOKEN:
-        first = int(random.integers(last + 1))
-    else:
+    firsts = np.arange(last + 1)
+    if row.start != NO_TOKEN:
         # It keeps some of its sentence on either side, as it does in a kept part of a window.
-        margin = (length - (end - start + 1)) // (3 if row.start == NO_TOKEN else 6)
-        first = int(random.integers(end + 1 + margin - length, start - margin + 1))
-        first = min(max(first, 0), last)
-    moved = (NO_TOKEN, NO_TOKEN) if row.start == NO_TOKEN else (start - first, end - first)
+        margin = (length - (row.end - row.start + 1)) // 6
+        firsts = np.arange(row.end + 1 + margin - length, row.start - margin + 1).clip(0, last)
+    if alike:
+        shared = _shared_words(alike(row.question), alike(row.context), length)[firsts]
+        firsts = firsts[shared >= shared.max() - 1e-9]
+    first = int(firsts[random.integers(len(firsts))])
+    moved = (NO_TOKEN, NO_TOKEN) if row.start == NO_TOKEN else (row.start - first, row.end - first)
     taught = None if row.taught is None else row.taught - [first, 0]
     return Row(row.question, row.context[first : first + length], *moved, taught)
+
+
+def _shared_words(question: np.ndarray, context: np.ndarray, length: int) -> np.ndarray:
+    """For each window, the question's words that lie well within it. Rare ones count for most."""
+    before = np.zeros((len(words := np.unique(question)), len(context) + 1), np.int32)
+    np.cumsum(words[:, None] == context, axis=1, out=before[:, 1:])
+    starts, margin = np.arange(len(context) - length + 1), length // 6
+    ends = starts + length
+    starts[1:] += margin
+    ends[:-1] -= margin
+    shared: np.ndarray = 1 / np.maximum(before[:, -1], 1) @ (before[:, ends] > before[:, starts])
+    return shared
 
 
 def in_tokens(taught: np.ndarray, context: Tokens) -> np.ndarray:

@@ -55,6 +55,7 @@ def carry_out(plan: Plan, deadline: float) -> bool:
         replicas=cluster.replicas,
         few_shapes=few_shapes,
         soft_targets=plan.soft_targets,
+        rank_targets=plan.rank_targets,
     )
     if batches.left_out:
         say(f"Left out of training: {batches.left_out_summary()}.")
@@ -112,7 +113,7 @@ def _run(
             f"{total_steps:,} steps, {config.precision} on {framework.hardware()}"
             f"{f', in {cluster.replicas} replicas' if cluster.replicas > 1 else ''}."
         )
-        recorder = Recorder(run, plan.preprocessor, plan.dev, step)
+        recorder = Recorder(plan, step)
         monitor = stack.enter_context(Monitor(run.path / "logs", progress.step, total_steps))
     has_dev = bool(plan.dev)
     loop = Loop(config, batches, total_steps, has_dev, cluster, step, progress, recorder, monitor)

@@ -22,6 +22,8 @@ class TensorFlowStep(Step):
         with self._strategy.scope():
             super().__init__(config, total_steps)
         labels = {"start": tf.int32, "end": tf.int32, "weight": tf.float32}
+        if config.rank_teacher:
+            labels |= {"score": tf.float32, "score_weight": tf.float32}
         self._signature = tf_signature(self.model)
         self._signature |= {name: tf.TensorSpec([None], dtype) for name, dtype in labels.items()}
         for name in ("start_targets", "end_targets") if config.teacher else ():

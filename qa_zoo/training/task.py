@@ -37,6 +37,8 @@ class Task:
     """
 
     def __init__(self, config: Config) -> None:
+        if config.rank_teacher:
+            raise InputError("a Task has the loss of the spans alone; rank_teacher needs `train`")
         self._plan = make_plan(config, claim_folder=False)
         self._settings = self._plan.run.config
         settled = dataclasses.asdict(self._settings).items()
@@ -107,14 +109,12 @@ class Task:
             write_arrays(run.weights_file("final"), weights)
             progress = self._progress_of(model, sum(array.size for array in weights.values()))
             inherit_calibration(run, plan.source)
-            fitted = None
+            inference = Inference(plan.preprocessor, keras_engine(stored))
             if plan.dev:
-                inference = Inference(plan.preprocessor, keras_engine(stored))
                 result = evaluate_model(inference, plan.dev)["joint"]
                 progress.add(self._point(progress.step, None, result))
                 write_json(run.predictions_file("final"), result.predictions)
-                fitted = calibrate(inference, plan.dev)
-            keep_calibration(run, fitted)
+            keep_calibration(run, calibrate(inference, plan.calibrating))
             run.write_progress(progress)
         return path
 
