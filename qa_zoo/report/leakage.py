@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 
+from qa_zoo.config import Settings
 from qa_zoo.data.downloads import DATASETS
 from qa_zoo.data.examples import Example
 from qa_zoo.data.splits import checksum, hold_out, read_splits
@@ -29,22 +30,22 @@ def mark_trained_on(systems: Sequence[System], examples: Sequence[Example]) -> N
     asked = [(example.question, example.context) for example in examples]
 
     @functools.cache
-    def questions(digest: str, files: tuple[str, ...]) -> set[tuple[str, str]]:
-        return {(e.question, e.context) for e in parts.get(digest) or _read_again(digest, files)}
+    def questions(digest: str, config: Settings) -> set[tuple[str, str]]:
+        return {(e.question, e.context) for e in parts.get(digest) or _read_again(digest, config)}
 
     for system in systems:
-        seen = [questions(digest, files) for digest, files in system.training.items()]
+        seen = [questions(digest, config) for digest, config in system.training.items()]
         count = sum(any(pair in known for known in seen) for pair in asked)
         system.trained_on = 100 * count / len(asked) if count else None
 
 
-def _read_again(digest: str, files: tuple[str, ...]) -> list[Example]:
+def _read_again(digest: str, config: Settings) -> list[Example]:
     """Nothing is downloaded for this, and files that have changed since tell nothing."""
     with console.stderr.capture():  # its notices were given in training
         try:
-            if any(name in DATASETS or not user_path(name).is_file() for name in files):
+            if any(name in DATASETS or not user_path(name).is_file() for name in config.train_file):
                 return []
-            train, _ = read_splits(files, "none", strict=False)
+            train = read_splits(config.replace(dev_file="none", strict=False)).train
         except (InputError, OSError):
             return []
         if checksum(train) != digest:

@@ -42,7 +42,7 @@ class System:
     paper_articles: metrics.Totals = field(default_factory=list)  # by the paper's own decoder
     first_gold_articles: metrics.Totals = field(default_factory=list)  # by that decoder too
     is_ensemble: bool = False
-    training: dict[str, tuple[str, ...]] = field(default_factory=dict)  # files by their checksum
+    training: dict[str, Settings] = field(default_factory=dict)  # files by their checksum
     trained_on: float | None = None  # the percentage of the questions scored, where known
 
     @classmethod
@@ -119,8 +119,8 @@ class System:
         return results["joint"].predictions
 
 
-def _training(runs: Sequence[Run | Record]) -> dict[str, tuple[str, ...]]:
-    return {r.data["train_file"]: r.config.train_file for r in runs if "train_file" in r.data}
+def _training(runs: Sequence[Run | Record]) -> dict[str, Settings]:
+    return {r.data["train_file"]: r.config for r in runs if "train_file" in r.data}
 
 
 def open_systems(sources: Sequence[str], weights: str | None) -> list[System]:
