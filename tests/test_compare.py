@@ -20,6 +20,7 @@ from qa_zoo.data.splits import checksum, hold_out
 from qa_zoo.report import analysis, bootstrap
 from qa_zoo.report.leakage import mark_trained_on
 from qa_zoo.report.systems import System
+from qa_zoo.report.tables import format_table
 from qa_zoo.storage.records import Record
 from qa_zoo.storage.runs import Run
 
@@ -257,6 +258,20 @@ def test_names_stay_text(bidaf_run, run, tmp_path):
         r"=SUM(A1) \textless{}script\textgreater{} a\textbar{}b {[}bold{]} \$x\_1\$ "
         r"\textbackslash{}x1b"
     ) in run("compare", odd, "--format=latex")
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("pretrained:ensemble", "pretrained:ensemble"),
+        ("hf:deepset/tinyroberta-squad2", "hf:deepset/tinyroberta-squad2"),
+        ("https://example.org", r"https\://example.org"),
+        ("mailto:a@example.org", r"mailto:a\@example.org"),
+        ("run:tada::+1:", r"run\:tada:\:+1:"),
+    ],
+)
+def test_markdown_escapes_a_colon_only_where_it_is_syntax(name, printed):
+    assert format_table([{"run": name}], "markdown").splitlines()[-1] == f"| {printed} |"
 
 
 def test_stats_counts_tokens_and_first_words(run, tmp_path):

@@ -38,7 +38,8 @@ _HEADINGS = {
     "p_value": "p",
     "invalid_spans": "invalid spans (%)",
 }
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$!@:]|(?<![^\W_])_|_(?![^\W_])")
+# A colon is syntax only in a URL, and where it opens the name of an emoji, such as :tada:.
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$!@]|:(?=//|[\w+-]+:)|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # a line break reads them as options
