@@ -3,7 +3,7 @@
     python benchmarks/documents.py formats          plain text against HTML and PDF
     python benchmarks/documents.py scale            time and memory against the collection's size
 
-Both make a file of each article of --data_file. docs/documents.md has the results.
+Both make a file of each article of --data_file. docs/documents.md has `scale`'s results.
 """
 
 import argparse

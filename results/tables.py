@@ -1,5 +1,5 @@
 """Rewrites the tables in README.md and docs/results.md from the records beside this file,
-and the README's table of readers from docs/.
+and the README's table of readers from the model card.
 
 A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`, once it has a row.
 Plain `F1` is always the `joint` decoder's, as in training, `evaluate` and `compare`.
@@ -19,6 +19,7 @@ from qa_zoo.storage.sources import DEFAULT
 
 ROOT = Path(__file__).parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+CARD = ROOT / "docs" / "pretrained.md"
 VARIANTS = [name for name, preset in PRESETS.items() if preset.paper]
 TRAINING_QUESTIONS = 87_599
 TRADE_WORDS = r"\(R\)| Processor @"  # left out of a CPU's name
@@ -63,9 +64,9 @@ def read_records():
     return dict(sorted(records.items(), key=lambda item: list(PRESETS).index(item[1].config.model)))
 
 
-def reader_table(page):
-    """The first table of a page in docs/ that has a row for each reader, by their names."""
-    text = (ROOT / "docs" / page).read_text("utf-8")
+def reader_table(section):
+    """The table under a heading of the model card, by the readers' names."""
+    text = CARD.read_text("utf-8").split(f"\n## {section}\n")[1]
     table = re.search(r"^\| Reader \|.*?(?=\n\n)", text, re.M | re.S)[0]
     heading, _, *rows = (
         [cell.strip(" `") for cell in line.split("|")[1:-1]] for line in table.split("\n")
@@ -74,8 +75,8 @@ def reader_table(page):
 
 
 def readers(_records):
-    """The headline figures of the two pages that give each with its method."""
-    scored = reader_table("pretrained.md") | {DISTILBERT: {"Its F1": DISTILBERT_F1}}
+    """The headline figures of the two sections that give each with its method."""
+    scored = reader_table("Scores") | {DISTILBERT: {"Its F1": DISTILBERT_F1}}
     return [
         {
             "reader": re.sub("^pretrained:|,.*", "", name) + " (default)" * (name == DEFAULT),
@@ -83,7 +84,7 @@ def readers(_records):
             "speed": timed["To DistilBERT"] or "1x",
             "MB": int(timed["On disk (MB)"]),
         }
-        for name, timed in reader_table("performance.md").items()
+        for name, timed in reader_table("Speed").items()
     ]
 
 

@@ -25,7 +25,7 @@ def test_the_documented_fit_learns_and_becomes_a_run(tmp_path, monkeypatch, vect
     small = {name: TINY[name] for name in ("hidden_size", "batch_size", "learning_rate")}
     small |= {"word_vectors": vectors_file, "modelling_layers": 1, "output_layer": "dense"}
     monkeypatch.setattr(qa_zoo, "Config", lambda *a, **k: Config(*a, **k, **small))
-    code = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "keras.md").read_text(), re.S)[1]
+    code = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "training.md").read_text(), re.S)[1]
     exported = []
     monkeypatch.setattr(qa_zoo, "export", lambda *a: exported.append(a), raising=False)
     exec(code, found := {})

@@ -2,10 +2,9 @@
 
 import json
 import re
-import shutil
 
 import pytest
-from helpers import DEV, ROOT, TINY
+from helpers import ROOT, TINY
 
 import qa_zoo
 from checkpoints import Made
@@ -86,7 +85,6 @@ def test_a_python_snippet_runs(name, tmp_path, monkeypatch, no_rnn, vectors_file
     (tmp_path / "manuals").mkdir()
     (tmp_path / "manuals" / "bridge.txt").write_text(BRIDGE)
     (tmp_path / "notes.md").write_text("Ada Quill started the project.")
-    shutil.copy(DEV, "covid-qa.json")
     small = TINY | {"word_vectors": vectors_file, "encoder": no_rnn["encoder"], "max_steps": 2}
     small |= {"attention": "basic", "dev_file": "none"}
     monkeypatch.setattr(qa_zoo, "Config", lambda *a, **k: Config(*a, **k | small))

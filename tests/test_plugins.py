@@ -24,7 +24,7 @@ def cosine_run(tmp_path_factory):
 
 
 def test_the_page_shows_the_file():
-    assert PLUGIN.read_text().split("\n\n", 1)[1] in (ROOT / "docs" / "extending.md").read_text()
+    assert PLUGIN.read_text().split("\n\n", 1)[1] in (ROOT / "docs" / "architecture.md").read_text()
 
 
 def test_it_trains_and_gets_no_papers_score(cosine_run, run):

@@ -43,7 +43,7 @@ STAGES: dict[str, dict[str, Stage | str]] = {
 
 
 def register(kind: str, name: str) -> Callable[[S], S]:
-    """A decorator that makes a function the stage `--KIND=NAME`. See docs/extending.md."""
+    """A decorator that makes a function the stage `--KIND=NAME`. See docs/architecture.md."""
     if kind not in STAGES:
         raise InputError(f"a stage's kind must be one of {', '.join(STAGES)}, not {kind!r}")
     if not isinstance(name, str) or not name.strip():

@@ -24,7 +24,7 @@ _FAR_BEHIND = -12.0  # in logits, behind the best span of any passage
 class Candidate:
     """`sentence` is a number in the `outline`, and `span` the reader's best within it, if any.
 
-    `entry` is the sentence with what it needs. docs/documents.md describes the `evidence`, in which
+    `entry` is the sentence with what it needs. docs/formats.md describes the `evidence`, in which
     nothing is on one reader's own scale.
     """
 

@@ -16,7 +16,7 @@ def coattention(config: ModelSpec, x: Reading) -> Reading:
     """Section 3.2: u = BiRNN([c; s; a]), as in the Dynamic Coattention Network that it follows.
 
     The paper prints [s; a]. The RNN then knows a context token only by where it attends in the
-    question, and training stalls; see docs/results.md.
+    question, and training stalls; see docs/models.md.
     """
     attention = layers.Coattention(name="attention")
     attended = attention(x.context, x.question, x.context_mask, x.question_mask)  # (B, T, 4h)

@@ -1,4 +1,4 @@
-"""The routes. docs/http.md describes each."""
+"""The routes. docs/serving.md describes each."""
 
 import dataclasses
 import json

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class Task:
-    """Reads the data and the word vectors that `config` names. docs/keras.md has an example.
+    """Reads the data and the word vectors that `config` names. docs/training.md shows its use.
 
     `config` is then the one that they settle: the table's size, and whether the model abstains.
     The optimizer, its schedule and the number of epochs are yours to give to Keras.
