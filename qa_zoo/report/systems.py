@@ -42,7 +42,7 @@ class System:
     paper_articles: metrics.Totals = field(default_factory=list)  # by the paper's own decoder
     first_gold_articles: metrics.Totals = field(default_factory=list)  # by that decoder too
     is_ensemble: bool = False
-    training: dict[str, Settings] = field(default_factory=dict)  # files by their checksum
+    training: dict[str, Settings] = field(default_factory=dict)  # by its files' checksum
     trained_on: float | None = None  # the percentage of the questions scored, where known
 
     @classmethod
