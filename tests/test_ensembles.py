@@ -20,7 +20,7 @@ from qa_zoo.importing.runs import import_checkpoint
 from qa_zoo.storage.runs import Run
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.batches import Batches
-from qa_zoo.training.teacher import KEPT, Teacher
+from qa_zoo.training.teacher import Teacher
 
 EXAMPLES = read_data(DEV).examples
 PAIRS = [(e.question, e.context) for e in EXAMPLES[::4]]
@@ -117,15 +117,19 @@ def test_a_teachers_pass_resumes_and_its_no_answer_is_taught(imported, monkeypat
     none = taught[0, 0, -1, 1]
     assert none == pytest.approx(1 / (1 + np.exp(read.start).sum()), rel=1e-3)
 
-    def target(index, none):
-        taught[index, :, :, 1] = [*[(1 - none) / KEPT] * KEPT, none]
+    def target(index, none, off=0):
+        gold = EXAMPLES[index].answers[0]
+        taught[index] = 0
+        taught[index, :, 0, 0] = gold.start + off, gold.start + len(gold.text) - 1 + off
+        taught[index, :, 0, 1], taught[index, :, -1, 1] = 1 - none, none
         config = Config(teacher="it", no_answer=True).resolve()
         options = {"soft_targets": lambda _: taught[index : index + 1]}
         return Batches([examples[index]], config, Vocabulary([]), **options)[0]["start_targets"][0]
 
     assert target(0, none=0.2).sum() == pytest.approx(0.9)
     assert target(3, none=0.8).sum() == pytest.approx(0.1)
-    assert target(0, none=0.8).max() == 1 and not target(3, none=0.2).any()  # the label alone
+    assert target(0, none=0.9).max() == target(0, none=0, off=20).max() == 1  # the label alone
+    assert not target(3, none=0.1).any()
 
 
 @pytest.mark.slow

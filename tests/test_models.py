@@ -194,3 +194,11 @@ def test_cross_entropy_takes_hard_soft_and_absent_labels():
     expected = -np.array([np.log(2 / 9), (np.log(1 / 9) + np.log(5 / 9)) / 2, np.log(1 / 9)])
     np.testing.assert_allclose(cross_entropy(logits, targets, 0.0), expected, rtol=1e-5)
     assert float(cross_entropy(logits, targets, -1e9)[0]) == pytest.approx(-np.log(2 / 8))
+
+
+def test_a_transformers_start_and_end_begin_apart():
+    config = tiny_config("minilm", embedding_size=64)
+    keras.utils.set_random_seed(0)
+    model = qa_zoo.build_model(config)
+    start, end = (model.get_layer(name).kernel.numpy().ravel() for name in ("start", "end"))
+    assert abs(start @ end) < 0.5 * np.linalg.norm(start) * np.linalg.norm(end)

@@ -30,7 +30,7 @@ COMMANDS = {
     "evaluate": "Score a run or its predictions as SQuAD does, or `ask` on your own questions.",
     "export": "Write a run as a SavedModel, for ONNX Runtime, or as a compact copy.",
     "ensemble": "Join runs into one that averages them.",
-    "import": "Make a run of a BERT or DistilBERT question-answering checkpoint.",
+    "import": "Make a run folder of a Hugging Face reader, ranker or embedder.",
     "compare": "Compare runs, result records and predictions files, as a table or a page.",
     "grid": "Train and score each of some flagfiles, and keep a result record of each.",
     "stats": "Describe a data set: lengths, and the first words of its questions.",

@@ -33,8 +33,9 @@ def encode_together(config: ModelSpec, inputs: dict[str, Tensor]) -> Reading:
 
 
 def linear_output(config: ModelSpec, x: Reading) -> tuple[Tensor, Tensor]:
-    """One vector scores starts and another ends. Both begin at zero, to spare the encoder."""
+    """One vector scores starts and another ends. Both begin small, to spare the encoder, but not
+    at zero: they would then stay alike for hundreds of steps, and every answer be one token."""
     parts = head_dropout(config, "output", [*x.skip, x.context])
-    start = layers.TokenLogits("zeros", name="start")(parts, x.context_mask)
-    end = layers.TokenLogits("zeros", name="end")(parts, x.context_mask)
+    start = layers.TokenLogits("random_uniform", name="start")(parts, x.context_mask)
+    end = layers.TokenLogits("random_uniform", name="end")(parts, x.context_mask)
     return start, end

@@ -17,7 +17,7 @@ from qa_zoo.text.questions import usual_question
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.near_misses import near_misses
 from qa_zoo.training.rewriting import rewritten
-from qa_zoo.training.rows import Row, answer_tokens, in_tokens, targets, window
+from qa_zoo.training.rows import Row, answer_tokens, targets, window, with_teacher
 
 _POOL_BATCHES = 50  # rows are sorted by length within this many batches
 _RANKED_EVERY = 3  # rows; scoring one costs a tenth of training on it
@@ -65,11 +65,8 @@ class Batches:
         for index, example in enumerate(examples):
             row = self._row(example)
             if isinstance(row, Row):
-                # A teacher that is wrong on whether there is an answer is not followed.
-                if taught is not None and (taught[index, 0, -1, 1] > 0.5) == (not example.answers):
-                    row = row._replace(
-                        taught=in_tokens(taught[index], self._corpus[example.context])
-                    )
+                if taught is not None:
+                    row = with_teacher(row, taught[index], self._corpus[example.context])
                 self._rows.append(row)
                 self._articles.append(example.article)
                 files.append(example.file)

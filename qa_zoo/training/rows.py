@@ -10,6 +10,7 @@ from qa_zoo.data.examples import Example
 from qa_zoo.text.features import Tokens
 
 NO_TOKEN = -1  # the start and end of a row that doesn't hold the answer
+_LEAST_AT_LABEL = 0.2  # of a teacher's probability, for it to be followed
 
 Alike = Callable[[np.ndarray], np.ndarray]  # see `Corpus.alike`
 
@@ -74,10 +75,14 @@ def _shared_words(question: np.ndarray, context: np.ndarray, length: int) -> np.
     return shared
 
 
-def in_tokens(taught: np.ndarray, context: Tokens) -> np.ndarray:
+def with_teacher(row: Row, taught: np.ndarray, context: Tokens) -> Row:
+    """Unless it finds the label unlikely, as it does on data of a kind that it never learned."""
     tokens = np.searchsorted(context.spans[:, 1], taught[..., 0], side="right")
     tokens[:, -1] = NO_TOKEN
-    return np.stack([tokens, taught[..., 1]], axis=-1)
+    at_label = np.sum(taught[..., 1], axis=1, where=tokens == [[row.start], [row.end]])
+    if at_label.min() < _LEAST_AT_LABEL:
+        return row
+    return row._replace(taught=np.stack([tokens, taught[..., 1]], axis=-1))
 
 
 def targets(row: Row, length: int, config: Settings) -> np.ndarray:
