@@ -35,6 +35,7 @@ def write(*rows):
     [
         'question,answer\n"Who, then?",Zoë\n\nWhy?\n'.encode(),
         "\ufeffQuestion ;Answer;Notes\r\nWho, then?;Zoë;x\r\n;;\r\nWhy?; ;\r\n".encode(),
+        "sep=;\nOur test\n\nquestion;ANSWER\nWho, then?;Zoë\nWhy?;\n".encode("cp1252"),
         "question\tanswer\nWho, then?\tZoë\nWhy?\t".encode("utf-16"),
         '{"question": "Who, then?", "answers": ["Zoë"]}\n{"question": "Why?"}'.encode(),
         b'[{"question": "Who, then?", "answer": "Zo\\u00eb"}, {"question": "Why?"}]',
@@ -45,14 +46,20 @@ def test_questions_are_read_as_people_save_them(content):
     assert read_questions("questions") == [Question("Who, then?", ("Zoë",)), Question("Why?")]
 
 
+def test_every_column_may_have_capitals():
+    Path("questions").write_text("Question,Evidence,Document, Scope\nWho?,Ines did,a.md,Document")
+    assert read_questions("questions") == [Question("Who?", (), ("Ines did",), "a.md", True)]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "column named question"),
+        ("", "no questions"),
+        ("ask,answer\nWho?,Ines", "column named question"),
         ("question,answer", "no questions"),
         ("question,expected\nWho?,Ines", "named answer or evidence"),
-        ("question,answer\nWho, then?,Ines", "line 2: more cells"),
-        ('question,answer\n"Who?,Ines\nWhy?,', "line 3"),
+        ("question,answer\nWho, then?,Ines", "line 2: 3 cells"),
+        ('question,answer\n"Who?,Ines\nWhy?,', "line 2: a quoted cell"),
         ("question,answer\n,Ines", "line 2: the question is empty"),
         ('{"question": "Who?", "answer": "x", "scope": "document"}', "line 1: scope"),
         ("[1]", "item 1"),

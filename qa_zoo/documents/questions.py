@@ -1,7 +1,5 @@
 """A user's own questions about documents, and the rule by which a quotation answers one."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qa_zoo.data.formats.fields import as_text, unexpected
+from qa_zoo.data.formats.tables import Layout, table_records
 from qa_zoo.errors import InputError
 from qa_zoo.system.files import naming, parse_json, read_text
 from qa_zoo.system.limits import check_question
@@ -17,6 +16,10 @@ QUOTED_WORDS = 80  # of a quotation, that count
 _RUN = 6  # words in a row
 _WORD = re.compile(r"[^\W_]+")
 _LABELS = {"answer", "answers", "evidence"}
+_FIELDS = _LABELS | {"question", "document", "scope"}
+_TABLE = Layout(
+    ("question",), _FIELDS, _FIELDS, "JSON Lines, or a table with a column named question"
+)
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,10 @@ class Question:
 
 def read_questions(path: str | Path) -> list[Question]:
     """From JSON Lines, a JSON list, or a table with a header row."""
-    text = read_text(path).strip()
+    text = read_text(path)
     with naming(path):
-        rows = list(_objects(text) if text.startswith(("{", "[")) else _table(text))
+        is_json = text.lstrip()[:1] in ("{", "[", "")
+        rows = list(_objects(text) if is_json else _table(text))
         if not rows:
             raise InputError("has no questions")
         if not any(_LABELS & row.keys() for _, row in rows):
@@ -76,23 +80,8 @@ def _objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
             yield place, {name.strip().lower(): field for name, field in item.items()}
 
 
-def _table(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    for delimiter in ",;\t":
-        header = next(csv.reader([text.partition("\n")[0].partition("\r")[0]], delimiter=delimiter))
-        if "question" in (names := [name.strip().lower() for name in header]):
-            break
-    else:
-        raise InputError("expected JSON Lines, or a table with a column named question")
-    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=delimiter != "\t")
-    try:
-        next(rows)
-        for cells in rows:
-            if "".join(cells[len(names) :]).strip():
-                raise csv.Error(f"more cells than columns; put quotes around any {delimiter!r}")
-            if "".join(cells).strip():
-                yield f"line {rows.line_num}", dict(zip(names, cells + [""] * len(names)))  # noqa: B905
-    except csv.Error as error:
-        raise InputError(f"line {rows.line_num}: {error}") from None
+def _table(text: str) -> Iterator[tuple[str, Any]]:
+    return ((record.place, record.fields) for record in table_records(text, _TABLE))
 
 
 def _question(row: Mapping[str, Any]) -> Question:

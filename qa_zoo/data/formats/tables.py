@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,28 +13,48 @@ from qa_zoo.errors import InputError
 from qa_zoo.system import limits
 
 _DELIMITERS = ",;\t|"
-_REQUIRED = ("context", "question")
 _HEADER_WITHIN = 100  # lines, of which the first may be titles and notes
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # str.splitlines would also split at U+2028
-_READ = ROW_FIELDS | TOOL_FIELDS
+
+
+class Layout(NamedTuple):
+    """The columns of one kind of file. A row counts if it has something in `content`."""
+
+    required: tuple[str, ...]
+    content: Set[str]
+    read: Set[str]
+    expected: str
+
+    def column(self, heading: str) -> str:
+        return name if (name := heading.strip().lower()) in self.read else field_name(heading)
+
+
+_LABELLED = Layout(
+    ("context", "question"),
+    ROW_FIELDS,
+    ROW_FIELDS | TOOL_FIELDS,
+    "JSON, Parquet, or a table whose header row names context, question and answer",
+)
 
 
 class _Header(NamedTuple):
+    layout: Layout
     line: int
     columns: list[str]
     delimiter: str
     spaced: bool  # a space follows every delimiter
 
     @property
-    def context(self) -> str:
-        return "context" if "context" in self.columns else "text"
+    def required(self) -> list[str]:
+        """As this file names them."""
+        return [name if name in self.columns else "text" for name in self.layout.required]
 
 
-def table_records(text: str) -> list[Record]:
+def table_records(text: str, layout: Layout = _LABELLED) -> list[Record]:
     """One record for each row under the header. Every cell stays text."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_FILE_BYTES))
-    header = _find_header(text)
-    for name in ROW_FIELDS:
+    header = _find_header(text, layout)
+    for name in layout.content:
         if header.columns.count(name) > 1:
             raise InputError(f"line {header.line}: several columns are named {name}; expected one")
     try:
@@ -58,29 +78,26 @@ def _lines(text: str) -> Iterator[str]:
     return (match[0] for match in _LINE.finditer(text))
 
 
-def _find_header(text: str) -> _Header:
+def _find_header(text: str, layout: Layout) -> _Header:
     """The first line that names the required columns; it also settles the delimiter."""
-    closest = (0, 1, " and ".join(_REQUIRED))
+    closest = (0, 1, " and ".join(layout.required))
     for number, line in enumerate(islice(_lines(text), _HEADER_WITHIN), 1):
-        if not any(name in line.lower() for name in _REQUIRED):
+        if not any(name in line.lower() for name in layout.required):
             continue
         if len(line) > limits.MAX_ROW_CHARACTERS:
             raise InputError(_too_long(number))
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter))
-            columns = [field_name(cell) for cell in cells]
+            columns = [layout.column(cell) for cell in cells]
             named = {*columns, "context"} if text_is_context(columns) else set(columns)
-            missing = [name for name in _REQUIRED if name not in named]
+            missing = [name for name in layout.required if name not in named]
             if not missing:
                 spaced = all(cell.startswith(" ") for cell in cells[1:] if cell)
-                return _Header(number, columns, delimiter, spaced)
+                return _Header(layout, number, columns, delimiter, spaced)
             if len(missing) == 1 and len(cells) > closest[0]:
                 closest = (len(cells), number, missing[0])
     _, number, absent = closest
-    raise InputError(
-        f"line {number}: found no column for {absent}; expected JSON, Parquet, or a table whose "
-        "header row names context, question and answer"
-    )
+    raise InputError(f"line {number}: found no column for {absent}; expected {layout.expected}")
 
 
 def _rows(text: str, header: _Header, quoted: bool) -> Iterator[tuple[int, dict[str, str]]]:
@@ -101,13 +118,13 @@ def _rows(text: str, header: _Header, quoted: bool) -> Iterator[tuple[int, dict[
         skipinitialspace=header.spaced,
         strict=True,
     )
-    blank = dict.fromkeys((name for name in header.columns if name in _READ), "")
-    unseen = set(header.columns) - _READ - {""}
-    content = ROW_FIELDS | {header.context}
+    blank = dict.fromkeys((name for name in header.columns if name in header.layout.read), "")
+    unseen = set(header.columns) - header.layout.read - {""}
+    names = header.required
+    content = {*header.layout.content, *names}
     try:
         for cells in reader:
             row = blank | _row(cells, header, line, unseen)
-            names = ("question", header.context)
             repeats_header = all(row[name].strip().lower() == name for name in names)
             if any(row[name].strip() for name in content & row.keys()) and not repeats_header:
                 limits.check_questions(count := count + 1)
@@ -133,7 +150,7 @@ def _row(cells: list[str], header: _Header, line: int, unseen: set[str]) -> dict
     return {
         name: cell if name in ("context", "text") else cell.strip()
         for name, cell in zip(header.columns, cells, strict=False)
-        if name in _READ or cell.startswith("[{") or (cell and name in unseen)
+        if name in header.layout.read or cell.startswith("[{") or (cell and name in unseen)
     }
 
 
