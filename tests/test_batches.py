@@ -154,14 +154,14 @@ def test_a_near_miss_asks_for_what_the_text_does_not_say(question, missed):
     assert all(re.fullmatch(missed, e.question) and e.answers == () for e in found)
 
 
-@pytest.mark.parametrize("answers", [(), (Gold("town", 4 * 210 + 11),)])
+@pytest.mark.parametrize("answers", [(), (Gold("town", 4 * 210 + 16),)])
 def test_a_model_that_abstains_gets_short_windows_with_the_questions_words(answers):
-    context = "the " * 200 + "old bridge " + "the " * 10 + "town " + "the " * 200
-    example = Example("1", "who old bridge", context, answers)
+    context = "the " * 200 + "zelmarsh bridge " + "the " * 10 + "town " + "the " * 200
+    example = Example("1", "who zelmarsh bridge", context, answers)
     batches = make([example], short_epochs=20, short_length=24, no_answer=True)
     found = [row for epoch in range(20) for row in rows(batches, epoch)]
     for _, window, answer in found:
-        assert "old bridge" in window and len(window.split()) == 24
+        assert "zelmarsh bridge" in window and len(window.split()) == 24
         assert answer == ("town" if answers else None)
     assert len(set(found)) > 3
 

@@ -18,12 +18,8 @@ from helpers import ROOT
 )
 def test_a_script_imports(path, monkeypatch):
     monkeypatch.syspath_prepend(path.parent)
-    if (
-        "torch" not in sys.modules
-        and not find_spec("torch")
-        and "\nimport torch" in path.read_text()
-    ):
-        for name in ("torch", "torch.nn", "torch.nn.utils.rnn"):  # a peer, and no dependency
+    if "\nimport torch" in path.read_text():  # peers, and no dependencies
+        for name in ("torch", "torch.nn", "torch.nn.utils.rnn", "transformers"):
             monkeypatch.setitem(sys.modules, name, MagicMock())
     runpy.run_path(path, run_name="imported")
     for node in ast.walk(ast.parse(path.read_text())):  # those within functions too

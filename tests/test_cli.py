@@ -144,7 +144,8 @@ def test_truncate_reads_only_the_first_window(run, tmp_path):
 
 
 def test_a_model_that_abstains_gets_the_keys_of_squad_2(plus_run, run, tmp_path):
-    command = "evaluate", f"--run_dir={plus_run}", "--data_file", Run.open(plus_run).config.dev_file
+    [dev] = Run.open(plus_run).config.dev_file
+    command = "evaluate", f"--run_dir={plus_run}", "--data_file", dev
     scores = json.loads(run(*command, "--json"))
     always_abstaining = 100 / 3
     assert scores["NoAns_f1"] == 100 and scores["f1"] > always_abstaining

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from helpers import DEV, RELEASED, ROOT, TINY, TRAIN, contents
 
-from qa_zoo import compare, metrics
+from qa_zoo import Config, compare, metrics
 from qa_zoo.cli import main
 from qa_zoo.data.examples import Example, Gold
 from qa_zoo.data.formats.squad import to_squad
@@ -181,7 +181,7 @@ def test_training_questions_are_found_when_some_were_held_out_or_are_mixed_in(tm
 
     def share(examples, dev=held):
         system = System("run", tmp_path, None, [[1, 1, 1]], {"dev_file": checksum(dev)})
-        system.training = {checksum(train): (str(path),)}
+        system.training = {checksum(train): Config(train_file=path).resolve()}
         mark_trained_on([system], examples)
         return system.trained_on
 

@@ -178,7 +178,7 @@ def test_signatures_at_their_edges(calibrated_run, exported, loaded):
 def test_treebank_run_exports_logits_only_and_says_so(tmp_path, capsys, no_rnn):
     config = tiny_run(tmp_path / "run", **no_rnn, tokenizer="treebank", max_steps=1)
     folder = export(qa_zoo.train(config), tmp_path / "export")
-    assert "only the token-level signature" in capsys.readouterr().err
+    assert "cannot run inside a graph" in capsys.readouterr().err
     assert list(tf.saved_model.load(str(folder)).signatures) == ["logits"]
 
 
