@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import torch
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
+from qa_zoo.answering.policy import sigmoid
 from qa_zoo.documents.answers import result
 from qa_zoo.documents.asking import PASSAGES
-from qa_zoo.documents.candidates import sigmoid
 from qa_zoo.documents.evaluation import GUESSES, Trial, measures
 from qa_zoo.documents.excerpts import Outline
 

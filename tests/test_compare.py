@@ -181,7 +181,7 @@ def test_training_questions_are_found_when_some_were_held_out_or_are_mixed_in(tm
 
     def share(examples, dev=held):
         system = System("run", tmp_path, None, [[1, 1, 1]], {"dev_file": checksum(dev)})
-        system.training = {checksum(train): Config(train_file=path).resolve()}
+        system.training = {checksum(train): Config(train_file=path)}
         mark_trained_on([system], examples)
         return system.trained_on
 

@@ -19,6 +19,10 @@ NO_ANSWER_THRESHOLD = 0.5
 LOW_CONFIDENCE = 0.5  # below this, an answer is more likely wrong than right
 
 
+def sigmoid(x: float) -> float:
+    return 0.5 + 0.5 * math.tanh(x / 2)
+
+
 @dataclass(frozen=True)
 class Policy:
     max_answer_tokens: int
@@ -56,13 +60,12 @@ class Policy:
         """Whether a span is no answer. The exported graph passes a tensor."""
         return (no_answer_probability > self.no_answer_threshold) & self.abstains
 
-    def confidence(self, span: Any, score: Any, sigmoid: Any = None) -> Any:
+    def confidence(self, span: Any, score: Any, sigmoid: Any = sigmoid) -> Any:
         """The chance that a `Span` is right. Without a calibration it is its `score`, times the
         span's probability against no answer where the model weighs that.
 
         The exported graph passes tensors, and its own `sigmoid`.
         """
-        sigmoid = sigmoid or _sigmoid
         if not self.calibration:
             return score * sigmoid(span.logit) if self.weighs_no_answer else score
         answerable, right = (
@@ -75,10 +78,6 @@ class Policy:
 def no_answer_probability(span_logit: float) -> float:
     """No answer against one span. A model that can abstain puts "no answer" at logit 0."""
     return 1 / (1 + math.exp(min(span_logit, 700)))
-
-
-def _sigmoid(x: float) -> float:
-    return 0.5 + 0.5 * math.tanh(x / 2)
 
 
 def check_options(

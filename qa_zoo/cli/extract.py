@@ -6,6 +6,7 @@ from qa_zoo.answering.policy import check_options
 from qa_zoo.cli import documents
 from qa_zoo.cli import flags as shared
 from qa_zoo.documents.answers import MIN_CONFIDENCE, DocumentAnswer
+from qa_zoo.documents.finding import HIDDEN
 from qa_zoo.documents.formats import format_of
 from qa_zoo.errors import InputError
 from qa_zoo.report.tables import format_table
@@ -69,7 +70,7 @@ def _cells(answers: list[DocumentAnswer]) -> list[str]:
 
 def _is_document(path: str) -> bool:
     name = user_path(path).name
-    return bool(format_of(name)) and not name.startswith((".", "~$"))
+    return bool(format_of(name)) and not name.startswith(HIDDEN)
 
 
 def _without_output(files: dict[str, str], unread: list[str], output: str) -> dict[str, str]:

@@ -22,7 +22,7 @@ def help_text(define: Callable[[Flags], None]) -> str:
     for name in values:
         flag = values[name]
         description = (flag.help or "").split(";\n")[0]  # absl appends a note to repeatable flags
-        if flag.default not in (None, False, "", []):
+        if flag.default not in (None, False, ""):
             description += f" Default: {flag.default}."
         lines += [f"  --{name}", textwrap.indent(textwrap.fill(description, 90), " " * 6)]
     return "\n".join(lines)

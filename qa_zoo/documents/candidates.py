@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
 
-from qa_zoo.answering.policy import Policy
+from qa_zoo.answering.policy import Policy, sigmoid
 from qa_zoo.answering.spans import Span
 from qa_zoo.documents import wording
 from qa_zoo.documents.excerpts import Excerpt, Outline, Range
@@ -212,10 +212,6 @@ def _cell(asked: _Asked, outline: Outline, row: int) -> Range | None:
         if asked.stems(cell[1]) <= asked.weights.keys() and asked.is_told_by(cell[2])
     ]
     return named[0] if len(named) == 1 else None
-
-
-def sigmoid(odds: float) -> float:
-    return 0.5 + 0.5 * math.tanh(odds / 2)
 
 
 def _best_spans(asked: _Asked, outline: Outline, spans: Sequence[Span]) -> dict[int, Span]:

@@ -10,7 +10,7 @@ from qa_zoo.documents.cache import is_index_name
 from qa_zoo.documents.formats import format_of
 from qa_zoo.documents.tables import Found
 
-_HIDDEN = (".", "~$")  # the second marks the lock that Word keeps beside an open file
+HIDDEN = (".", "~$")  # the second marks the lock that Word keeps beside an open file
 _PACKAGES = ("node_modules", "bower_components", "site-packages", "__pycache__")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _SECRET = "is named like a key or password (to read it, give its own path)"
@@ -51,7 +51,7 @@ def _walk(root: str, roots: Collection[str]) -> Iterator[Found]:
         for entry in entries:
             if entry.path in roots or is_index_name(entry.name):  # the cache may lie in here
                 continue
-            if entry.name.startswith(_HIDDEN):
+            if entry.name.startswith(HIDDEN):
                 yield Found(entry.path, "is hidden")
             elif entry.is_symlink():
                 if not os.path.exists(entry.path):  # noqa: PTH110

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from qa_zoo.documents.candidates import Candidate, sigmoid
+from qa_zoo.answering.policy import sigmoid
+from qa_zoo.documents.candidates import Candidate
 from qa_zoo.errors import InputError
 from qa_zoo.storage.stored_json import read_versioned
 from qa_zoo.system.files import naming

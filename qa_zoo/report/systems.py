@@ -8,7 +8,7 @@ from qa_zoo import metrics
 from qa_zoo.answering.evaluation import evaluate
 from qa_zoo.answering.loading import open_model
 from qa_zoo.answering.policy import Policy
-from qa_zoo.config import Settings
+from qa_zoo.config import Config, Settings
 from qa_zoo.config.presets import PRESETS
 from qa_zoo.data.examples import Example
 from qa_zoo.data.reading import read_predictions
@@ -42,7 +42,7 @@ class System:
     paper_articles: metrics.Totals = field(default_factory=list)  # by the paper's own decoder
     first_gold_articles: metrics.Totals = field(default_factory=list)  # by that decoder too
     is_ensemble: bool = False
-    training: dict[str, Settings] = field(default_factory=dict)  # by its files' checksum
+    training: dict[str, Config] = field(default_factory=dict)  # by its files' checksum
     trained_on: float | None = None  # the percentage of the questions scored, where known
 
     @classmethod
@@ -119,8 +119,15 @@ class System:
         return results["joint"].predictions
 
 
-def _training(runs: Sequence[Run | Record]) -> dict[str, Settings]:
-    return {r.data["train_file"]: r.config for r in runs if "train_file" in r.data}
+def _training(runs: Sequence[Run | Record]) -> dict[str, Config]:
+    """Only what decides the examples, so that runs with the same ones share one reading."""
+    return {
+        run.data["train_file"]: Config(
+            train_file=run.config.train_file, held_out=run.config.held_out
+        )
+        for run in runs
+        if "train_file" in run.data
+    }
 
 
 def open_systems(sources: Sequence[str], weights: str | None) -> list[System]:

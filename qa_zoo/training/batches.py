@@ -102,7 +102,7 @@ class Batches:
         weight = np.zeros(self._batch_rows, dtype=np.float32)
         weight[: len(rows)] = 1 / len(rows)
         rows = rows + rows[:1] * (self._batch_rows - len(rows))
-        questions, contexts, starts, ends, *_ = zip(*rows, strict=True)
+        questions, contexts, starts, ends, _ = zip(*rows, strict=True)
         batch = {
             **self._corpus.inputs(questions, contexts, self._padded_length),
             "start": np.array(starts, dtype=np.int32),

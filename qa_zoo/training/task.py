@@ -109,12 +109,15 @@ class Task:
             write_arrays(run.weights_file("final"), weights)
             progress = self._progress_of(model, sum(array.size for array in weights.values()))
             inherit_calibration(run, plan.source)
-            inference = Inference(plan.preprocessor, keras_engine(stored))
+            fitted = None
+            if plan.calibrating:  # which is the dev set, unless articles were held out
+                inference = Inference(plan.preprocessor, keras_engine(stored))
+                fitted = calibrate(inference, plan.calibrating)
             if plan.dev:
                 result = evaluate_model(inference, plan.dev)["joint"]
                 progress.add(self._point(progress.step, None, result))
                 write_json(run.predictions_file("final"), result.predictions)
-            keep_calibration(run, calibrate(inference, plan.calibrating))
+            keep_calibration(run, fitted)
             run.write_progress(progress)
         return path
 
