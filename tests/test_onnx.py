@@ -30,7 +30,7 @@ def test_every_preset_converts_with_onnxs_own_operators(variant):
 
     proto = to_onnx(model, writer)
     operators = {node.op_type for node in proto.graph.node}
-    fused = "MultiHeadAttention" if config.encoder == "transformer" else config.cell.upper()
+    fused = "Attention" if config.encoder == "transformer" else config.cell.upper()
     assert fused in operators and not {"Loop", "Scan"} & operators
     session = onnxruntime.InferenceSession(proto.SerializeToString())
     outputs = session.run(list(expected), inputs | writer.table | writer.stored)

@@ -17,7 +17,8 @@ from qa_zoo.exporting.onnx_writer import PLACEHOLDER, Writer
 from qa_zoo.layers.base import Tensor, onnx_writer
 from qa_zoo.models.builder import tf_signature
 
-_OPSETS = {"": 18, "com.microsoft": 1}
+_CONVERTED_OPSET = 18  # the newest that tf2onnx writes
+_ATTENTION_OPSET = 23  # the others that we use mean the same in it
 
 
 def to_onnx(model: keras.Model, writer: Writer) -> onnx.ModelProto:
@@ -37,7 +38,7 @@ def to_onnx(model: keras.Model, writer: Writer) -> onnx.ModelProto:
         proto, _ = tf2onnx.convert.from_function(
             tf.function(forward, autograph=False),
             list(signature.values()),
-            opset=_OPSETS[""],
+            opset=_CONVERTED_OPSET,
             custom_ops={PLACEHOLDER: ""},
         )
     finally:
@@ -58,9 +59,11 @@ def to_onnx(model: keras.Model, writer: Writer) -> onnx.ModelProto:
     nodes = writer.nodes(proto.graph.node)
     constants = [*proto.graph.initializer, *writer.constants.values()]
     graph = helper.make_graph(nodes, model.name, inputs, outputs, constants)
-    opsets = [
-        helper.make_opsetid(name, _OPSETS[name]) for name in sorted({n.domain for n in nodes})
-    ]
+    standard = (
+        _ATTENTION_OPSET if any(n.op_type == "Attention" for n in nodes) else _CONVERTED_OPSET
+    )
+    domains = sorted({node.domain for node in nodes})
+    opsets = [helper.make_opsetid(name, 1 if name else standard) for name in domains]
     version = helper.find_min_ir_version_for(opsets, ignore_unknown=True)
     return helper.make_model(
         graph, opset_imports=opsets, ir_version=version, producer_name="qa_zoo"

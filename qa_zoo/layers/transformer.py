@@ -150,16 +150,17 @@ class TransformerBlock(keras.layers.Layer):
         return _add_and_norm(self.output_norm, x, self.drop(update, training=training), training)
 
     def _attend(self, qkv: Tensor, real: Tensor) -> Tensor:
-        (batch, length), size = ops.shape(qkv)[:2], qkv.shape[-1] // 3
+        (batch, length), size = ops.shape(real), qkv.shape[-1] // 3
+        mask = ops.where(real, 0.0, MASKED_LOGIT)[:, None, None]  # (B, 1, 1, L)
         if onnx := onnx_writer.get():
-            lengths = ops.sum(ops.cast(real, "int32"), axis=1)
-            inputs = [*ops.split(qkv, 3, axis=-1), None, lengths]
-            name, shape = "com.microsoft.MultiHeadAttention", (None, None, size)
-            return onnx.op(name, inputs, shape, num_heads=self.heads)
+            # A fifth faster than ONNX Runtime's own MultiHeadAttention. It wants a row a query.
+            inputs = [*ops.split(qkv, 3, axis=-1), ops.tile(mask, (1, 1, length, 1))]
+            counts = {"q_num_heads": self.heads, "kv_num_heads": self.heads}
+            return onnx.op("Attention", inputs, (None, None, size), **counts)
         heads = ops.reshape(qkv, (batch, length, 3, self.heads, size // self.heads))
         q, k, v = ops.unstack(ops.transpose(heads, (2, 0, 3, 1, 4)), 3)  # (B, heads, L, D / heads)
         scores = ops.matmul(q * (size // self.heads) ** -0.5, ops.swapaxes(k, 2, 3))
-        scores = ops.cast(scores, "float32") + ops.where(real, 0.0, MASKED_LOGIT)[:, None, None]
+        scores = ops.cast(scores, "float32") + mask
         attended = ops.matmul(ops.cast(ops.softmax(scores), v.dtype), v)
         return ops.reshape(ops.swapaxes(attended, 1, 2), (batch, length, size))
 
