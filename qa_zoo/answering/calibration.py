@@ -14,6 +14,7 @@ import numpy as np
 
 from qa_zoo import metrics
 from qa_zoo.answering.inference import Model
+from qa_zoo.answering.regression import fit_logistic
 from qa_zoo.answering.spans import Span, best_spans
 from qa_zoo.data.examples import Example
 from qa_zoo.storage.calibration import Calibration, Logistic
@@ -102,17 +103,9 @@ def fit(found: Sequence[Outcome]) -> Calibration | None:
 
 
 def _logistic(rows: list[tuple[Span, bool]]) -> Logistic | None:
-    """Newton's method. Answering has NumPy alone, and three weights need no more."""
-    x = np.array([(span.logit, span.share) for span, _ in rows])
-    y = np.array([label for _, label in rows], float)
-    if min(y.sum(), (1 - y).sum()) < _FEWEST_OF_A_KIND or not np.isfinite(x).all():
+    x = np.array([(span.logit, span.share, 1.0) for span, _ in rows])
+    labels = [label for _, label in rows]
+    if min(map(labels.count, (True, False))) < _FEWEST_OF_A_KIND or not np.isfinite(x).all():
         return None
-    mean, scale = x.mean(axis=0), np.maximum(x.std(axis=0), 1e-3)
-    x = np.c_[(x - mean) / scale, np.ones(len(x))]
-    ridge, weights = np.diag([_RIDGE, _RIDGE, 1e-6]), np.zeros(3)
-    for _ in range(50):
-        p = 0.5 + 0.5 * np.tanh(x @ weights / 2)
-        step = np.linalg.solve((x.T * p * (1 - p)) @ x + ridge, x.T @ (p - y) + ridge @ weights)
-        weights -= step / max(np.abs(step).max(), 1.0)
-    slopes = weights[:2] / scale
-    return Logistic(*(round(float(w), 5) for w in (*slopes, weights[2] - slopes @ mean)))
+    weights = fit_logistic(x, labels, [1.0] * len(x), np.zeros(3), _RIDGE * x.var(axis=0) + 1e-6)
+    return Logistic(*(round(float(weight), 5) for weight in weights))

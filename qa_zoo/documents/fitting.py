@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qa_zoo.answering.policy import Policy
+from qa_zoo.answering.regression import fit_choice, fit_logistic
 from qa_zoo.documents.asking import Considered
 from qa_zoo.documents.candidates import Candidate, candidates
 from qa_zoo.documents.questions import Question
@@ -23,7 +24,6 @@ _SENTENCE_WEIGHT = 0.3  # of choosing the very sentence, beside choosing a right
 _RIDGE = 10.0  # on standardized weights
 _FOLDS = 5
 _UNANSWERABLE_SHARE = 0.2  # at least, in a user's fit
-_STEPS = 15
 
 
 class Case(NamedTuple):
@@ -125,19 +125,14 @@ def _loss(rows: Sequence[_First], weights: Weights) -> float:
 
 
 def _fit_confidence(rows: Sequence[_First], prior: Mapping[str, float]) -> dict[str, float]:
-    """Logistic regression, which is a choice between a row and a row of zeros."""
-    names = [n for n in dict.fromkeys([*CONFIDENCE, *prior, "bias"]) if n in rows[0].evidence]
+    known = dict.fromkeys([*CONFIDENCE, *prior])
+    names = [name for name in known if name in rows[0].evidence and name != "bias"] + ["bias"]
+    labels, counts = [row.is_right for row in rows], [row.weight for row in rows]
     while True:
         x = np.array([[row.evidence[name] for name in names] for row in rows])
         start = np.array([prior.get(name, 0.0) for name in names])
-        is_bias = np.array(names) == "bias"
-        mean = x.mean(axis=0) * ~is_bias  # centred, so that the bias alone sets the level
-        tables = [np.array([row - mean, 0 * row]) for row in x]
-        labels = [np.array([row.is_right, not row.is_right]) for row in rows]
-        ridge = np.where(is_bias, 1.0, _RIDGE * (x.var(axis=0) + 0.01))
-        counts = [row.weight for row in rows]
-        weights = _fit_choice(tables, labels, counts, start + is_bias * (start @ mean), ridge)
-        weights -= is_bias * (weights @ mean)
+        ridge = np.append(_RIDGE * (x.var(axis=0)[:-1] + 0.01), 1.0)
+        weights = fit_logistic(x, labels, counts, start, ridge)
         found = {name: round(float(w), 3) for name, w in zip(names, weights, strict=True)}
         if not (negative := [name for name in CONFIDENCE if found.get(name, 0) < 0]):
             return found
@@ -158,33 +153,5 @@ def _fit_order(cases: Sequence[Case]) -> dict[str, float]:
                 labels.append(np.array(right))
                 counts.append(count)
     ridge = _RIDGE * (np.vstack(tables).var(axis=0) + 1e-6)
-    weights = _fit_choice(tables, labels, counts, np.zeros(len(names)), ridge)
+    weights = fit_choice(tables, labels, counts, np.zeros(len(names)), ridge)
     return {name: round(float(weight), 3) for name, weight in zip(names, weights, strict=True)}
-
-
-def _fit_choice(
-    tables: Sequence[np.ndarray],
-    labels: Sequence[np.ndarray],
-    counts: Sequence[float],
-    prior: np.ndarray,
-    ridge: np.ndarray,
-) -> np.ndarray:
-    """The weights by which a softmax over each table's rows picks a right one. Newton's method."""
-    x, right, sizes = np.vstack(tables), np.concatenate(labels), [len(one) for one in labels]
-    starts, each = np.cumsum([0, *sizes[:-1]]), np.repeat(counts, sizes)
-
-    def normalized(values: np.ndarray) -> np.ndarray:
-        shares: np.ndarray = values / np.repeat(np.add.reduceat(values, starts), sizes)
-        return shares
-
-    weights = prior.copy()
-    for _ in range(_STEPS):
-        scores = x @ weights
-        scores -= np.repeat(np.maximum.reduceat(scores, starts), sizes)
-        p = normalized(np.exp(np.maximum(scores, -50)))
-        means = np.add.reduceat(x * p[:, None], starts)
-        slope = x.T @ ((p - normalized(p * right)) * each) + ridge * (weights - prior)
-        curvature = (x.T * p * each) @ x - (means.T * counts) @ means + np.diag(ridge)
-        step = np.linalg.solve(curvature, slope)
-        weights -= step / max(np.abs(step).max(), 1.0)
-    return weights
