@@ -14,10 +14,11 @@ from qa_zoo import Config, InputError
 from qa_zoo.answering.decoding import log_total
 from qa_zoo.answering.ensemble import own_score
 from qa_zoo.answering.loading import open_model
+from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
-from qa_zoo.exporting.ensembles import write_ensemble
+from qa_zoo.exporting.ensembles import describe, write_ensemble
 from qa_zoo.importing.runs import import_checkpoint
-from qa_zoo.storage.runs import Run
+from qa_zoo.storage.runs import Ensemble, Run
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.training.batches import Batches
 from qa_zoo.training.teacher import Teacher
@@ -40,12 +41,17 @@ def test_an_ensemble_is_the_mean_of_log_probabilities(imported, run, tmp_path):
     copy = shutil.copytree(imported, tmp_path / "copy")
     made = tmp_path / "made"
     run(
-        "ensemble", "pretrained", copy, "--shares=3,1", f"--output_dir={made}", f"--data_file={DEV}"
+        "ensemble",
+        "pretrained:bidaf_plus",
+        copy,
+        "--shares=3,1",
+        f"--output_dir={made}",
+        f"--data_file={DEV}",
     )
     shutil.rmtree(copy)
     moved = made.rename(tmp_path / "moved")
     assert Run.open(moved).ensemble.shares == [0.25, 0.75]  # the cheapest first
-    for ours, a, b in zip(*map(logits_of, (moved, "pretrained", imported)), strict=True):
+    for ours, a, b in zip(*map(logits_of, (moved, "pretrained:bidaf_plus", imported)), strict=True):
         mean = 0.75 * (a.start - log_total(a.start)) + 0.25 * (b.start - log_total(b.start))
         ours = ours.start - log_total(ours.start)
         np.testing.assert_allclose(ours, mean - log_total(mean), atol=1e-4)
@@ -72,7 +78,7 @@ def test_the_cheapest_member_answers_alone_when_sure(imported, tmp_path):
     alone = logits_of(imported)
     scores = [own_score(read, 22) for read in alone]
     sure_above = float(np.median(scores))
-    write_ensemble(["pretrained", str(imported)], tmp_path, sure_above=sure_above)
+    write_ensemble(["pretrained:bidaf_plus", str(imported)], tmp_path, sure_above=sure_above)
     same = [
         np.allclose(a.start, b.start, atol=1e-4)
         for a, b in zip(alone, logits_of(tmp_path), strict=True)
@@ -86,12 +92,12 @@ def test_the_cheapest_member_answers_alone_when_sure(imported, tmp_path):
 )
 def test_a_bad_ensemble_is_refused(tmp_path, runs, shares, cause):
     with pytest.raises(InputError, match=cause):
-        write_ensemble(["pretrained"] * runs, tmp_path, shares)
+        write_ensemble(["pretrained:bidaf_plus"] * runs, tmp_path, shares)
 
 
 def test_soft_targets_follow_their_window_and_are_cached(bidaf_run, capsys):
-    run, teacher = Run.open(bidaf_run), Teacher("pretrained")
-    config = run.config.replace(teacher="pretrained", context_length=12, distractors=0.5)
+    run, teacher = Run.open(bidaf_run), Teacher("pretrained:bidaf_plus")
+    config = run.config.replace(teacher="pretrained:bidaf_plus", context_length=12, distractors=0.5)
     batches = Batches(EXAMPLES, config, run.vocabulary(), soft_targets=teacher.soft_targets)
     assert "The teacher reads" in capsys.readouterr().err
     every = [batches[step] for step in range(batches.steps_per_epoch)]
@@ -132,12 +138,58 @@ def test_a_teachers_pass_resumes_and_its_no_answer_is_taught(imported, monkeypat
     assert not target(3, none=0.1).any()
 
 
+@pytest.mark.parametrize(
+    ("other", "abstains", "weighs"),
+    [
+        ({"no_answer": True}, True, False),
+        ({"weighs_no_answer": True}, False, True),
+        ({}, False, False),
+    ],
+)
+def test_an_ensemble_abstains_as_far_as_all_its_members_can(other, abstains, weighs, tmp_path):
+    members = [Run(tmp_path, Config(**x).resolve(), {}) for x in (other, {"no_answer": True})]
+    config = describe(tmp_path, Ensemble(["a", "b"], [0.5, 0.5]), members).config
+    assert (config.no_answer, config.weighs_no_answer) == (abstains, weighs)
+
+
+def test_a_reader_that_could_abstain_is_scored_fairly(imported, tmp_path, capsys, monkeypatch):
+    """`evaluate` says how, and a fine-tune gets no credit for what its source could do."""
+    examples = [replace(e, answers=() if n % 2 else e.answers) for n, e in enumerate(EXAMPLES)]
+    (path := tmp_path / "data.json").write_text(json.dumps(to_squad(examples)))
+    monkeypatch.setattr("qa_zoo.answering.evaluation.no_answer_probability", lambda _: 0.9)
+    assert qa_zoo.evaluate(imported, path)["f1"] < 25
+    assert "--no_answer_threshold=0.5" in capsys.readouterr().err
+    assert qa_zoo.evaluate(imported, path, no_answer_threshold=0.5)["f1"] == 50
+    assert not capsys.readouterr().err
+    files = {"train_file": path, "dev_file": path, "run_dir": tmp_path / "tuned"}
+    tuned = qa_zoo.train(Config(init_from=imported, max_steps=1, **files))
+    assert Run.open(tuned).progress().curve[0].f1 == 50
+
+
+def test_a_run_outlives_a_new_release_of_its_teacher(no_rnn, tmp_path, monkeypatch, capsys):
+    def with_teacher(name, teacher):
+        return tiny_run(tmp_path / name, **no_rnn, teacher=teacher, max_steps=1, dev_file="none")
+
+    named = with_teacher("named", "pretrained:bidaf_plus")
+    own = with_teacher("own", Run.open(named.teacher).path)
+    qa_zoo.train(named), qa_zoo.train(own)
+    monkeypatch.setattr("qa_zoo.training.teacher._digest", lambda _: "of other weights")
+    assert Run.open(qa_zoo.train(named.replace(max_steps=2))).progress().step == 2
+    assert "pretrained:bidaf_plus has changed since" in capsys.readouterr().err
+    with pytest.raises(InputError, match="the content of teacher differs"):
+        qa_zoo.train(own.replace(max_steps=2))
+
+
 @pytest.mark.slow
 def test_a_teacher_changes_what_is_learnt(tmp_path):
     runs = [
         qa_zoo.train(tiny_run(tmp_path / str(share), "baseline", max_steps=3, **teacher))
         for share, teacher in enumerate(
-            [{}, {"teacher": "pretrained", "teacher_weight": 0}, {"teacher": "pretrained"}]
+            [
+                {},
+                {"teacher": "pretrained:bidaf_plus", "teacher_weight": 0},
+                {"teacher": "pretrained:bidaf_plus"},
+            ]
         )
     ]
     alone, ignored, taught = (final_weights(run)["start/kernel"] for run in runs)

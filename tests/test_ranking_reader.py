@@ -18,6 +18,7 @@ from qa_zoo.documents.asking import Asker
 from qa_zoo.documents.index import Index
 from qa_zoo.importing.runs import import_checkpoint
 from qa_zoo.storage.runs import Run
+from qa_zoo.training.plan import make_plan
 
 EXAMPLES = read_data(TRAIN).examples
 SIZES = {"context_length": 30, "question_length": 20}
@@ -73,15 +74,19 @@ def test_the_score_learns_to_follow_another_ranker(folder, tmp_path):
 
 
 @pytest.mark.slow
-def test_exports_keep_the_score_and_a_fine_tune_drops_it_unless_it_is_taught(folder, tmp_path):
+def test_exports_keep_the_score_and_so_does_a_fine_tune_unless_told_not_to(folder, tmp_path):
     qa_zoo.export(folder / "run", tmp_path / "onnx", format="onnx")
     np.testing.assert_allclose(own_scores(tmp_path / "onnx"), own_scores(folder / "run"), atol=1e-3)
     qa_zoo.export(folder / "run", tmp_path / "saved")
     tune = Config(init_from=tmp_path / "onnx", train_file=TRAIN, dev_file="none", max_steps=1)
-    plain = qa_zoo.train(tune.replace(run_dir=tmp_path / "plain"))
+    plain = qa_zoo.train(tune.replace(run_dir=tmp_path / "plain", rank_teacher=""))
     assert set(own_scores(plain)) == {None}
-    taught = qa_zoo.train(tune.replace(run_dir=tmp_path / "taught", rank_teacher=tmp_path / "onnx"))
+    taught = qa_zoo.train(tune.replace(run_dir=tmp_path / "taught"))
     np.testing.assert_allclose(own_scores(taught), own_scores(folder / "run"), atol=0.05)
+    moved = (tmp_path / "onnx").rename(tmp_path / "moved")
+    resumed = make_plan(tune.replace(run_dir=taught, init_from=moved))
+    assert resumed.run.config.rank_teacher == str(moved)
+    assert "score" not in qa_zoo.Task(tune.replace(init_from=moved)).build_model().output
 
 
 def test_ask_ranks_by_the_readers_own_score(folder, tmp_path):

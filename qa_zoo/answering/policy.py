@@ -35,6 +35,10 @@ class Policy:
     def of(cls, spec: ModelSpec, calibration: Calibration | None = None) -> "Policy":
         return cls(spec.max_answer_tokens, spec.no_answer, calibration, spec.weighs_no_answer)
 
+    @property
+    def can_abstain(self) -> bool:
+        return self.abstains or self.weighs_no_answer
+
     def with_options(
         self, max_answer_tokens: int | None = None, no_answer_threshold: float | None = None
     ) -> "Policy":
@@ -51,7 +55,7 @@ class Policy:
 
     def check_threshold(self, typed: float | None) -> None:
         """A command refuses a threshold that would do nothing."""
-        if typed is not None and not (self.abstains or self.weighs_no_answer):
+        if typed is not None and not self.can_abstain:
             raise InputError(
                 "--no_answer_threshold needs a model trained on unanswerable questions"
             )

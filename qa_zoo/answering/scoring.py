@@ -53,6 +53,8 @@ def evaluate(
     for path in outputs.values():
         check_output(path, data_file, *run.folders())
     examples = read_labelled(str(data_file), strict)
+    if policy.can_abstain and not policy.abstains and any(e.answers == () for e in examples):
+        say("This reader answers every question. With --no_answer_threshold=0.5, it may abstain.")
     model = open_model(run, weights, threads)
     logits = model.logits(((e.question, e.context) for e in examples), truncate)
     shown = track(logits, "Reading", len(examples), console=stderr, transient=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from qa_zoo.answering.calibration import calibrate
 from qa_zoo.answering.evaluation import evaluate_model
 from qa_zoo.answering.loading import open_model
+from qa_zoo.answering.policy import Policy
 from qa_zoo.data.examples import Example
 from qa_zoo.data.splits import checksum, read_labelled
 from qa_zoo.errors import InputError
@@ -56,10 +57,13 @@ def write_ensemble(
 def describe(folder: Path, ensemble: Ensemble, members: Sequence[Run]) -> Run:
     """Write the ensemble's own files. Its progress is the sum of its members'."""
     config = members[-1].portable_config()
+    policies = [Policy.of(member.config) for member in members]
+    abstains = all(policy.abstains for policy in policies)
     config = config.replace(
         dev_file="none",
-        max_answer_tokens=max(member.config.max_answer_tokens for member in members),
-        no_answer=all(member.config.no_answer for member in members),
+        max_answer_tokens=max(policy.max_answer_tokens for policy in policies),
+        no_answer=abstains,
+        weighs_no_answer=not abstains and all(policy.can_abstain for policy in policies),
         ranks=all(member.config.ranks for member in members),
     )
     run = Run(folder, config, {}, ensemble)

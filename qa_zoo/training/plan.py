@@ -12,6 +12,7 @@ from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import Run
 from qa_zoo.storage.sources import is_name
 from qa_zoo.storage.tensors import Arrays
+from qa_zoo.system.console import say
 from qa_zoo.system.files import user_path
 from qa_zoo.text.preprocessors import Preprocessor, make_preprocessor
 from qa_zoo.text.vocabulary import Vocabulary
@@ -77,6 +78,8 @@ def make_plan(config: Config, claim_folder: bool = True) -> Plan:
             return _resumed(config, begun)
     source = open_source(config.init_from) if config.init_from else None
     (source.config if source else config.resolve()).check_stages()
+    if source and source.config.ranks:
+        config = _taught_by_source(config)
     inputs = _Inputs(config)
     train, data = inputs.train, inputs.data
     if source:
@@ -90,14 +93,21 @@ def make_plan(config: Config, claim_folder: bool = True) -> Plan:
     settings = settings.replace(no_answer=abstains, ranks=bool(inputs.ranker))
     if inputs.ranker:
         weights = inputs.ranker.first_head(settings, vocabulary) | weights
-    else:  # a source's score would go astray as its encoder moves
+    else:
         weights = {name: x for name, x in weights.items() if not name.startswith(SCORE_HEAD)}
     return inputs.plan(Run(path, settings, data), vocabulary, weights, source)
 
 
+def _taught_by_source(config: Config) -> Config:
+    """Without a teacher, a source's ranking score would go astray as its encoder moves."""
+    return Config(**{"rank_teacher": config.init_from, **config.given})
+
+
 def _resumed(config: Config, begun: Run) -> Plan:
     """What the user did not name comes from the folder. So a run outlives a change of the presets,
-    and of the shipped reader or hub model that it began from."""
+    and of the shipped readers or hub models that it began from or learns from."""
+    if config.init_from and begun.config.rank_teacher == begun.config.init_from != "":
+        config = _taught_by_source(config)  # which may have moved
     settings = folder.resumed_settings(config, begun)
     settings.check_stages()
     inputs = _Inputs(settings)
@@ -105,6 +115,11 @@ def _resumed(config: Config, begun: Run) -> Plan:
     data["init_from"] = begun.data.get("init_from", "")
     if _may_differ(config, begun, "init_from"):
         data["init_from"] = config.init_from and _digest(open_source(config.init_from))
+    for setting in TEACHERS:
+        name, digest = getattr(settings, setting), begun.data.get(setting)
+        if is_name(name) and name == getattr(begun.config, setting) and data[setting] != digest:
+            say(f"{name} has changed since this run began, and teaches the rest as it is now.")
+            data[setting] = begun.data[setting]
     folder.check(run := Run(begun.path, settings, data))
     resized = config.given.get("embedding_size", settings.embedding_size) != settings.embedding_size
     if not settings.init_from and (resized or _may_differ(config, begun, "word_vectors")):

@@ -41,7 +41,8 @@ class Recorder:
         # The score before fine-tuning is the source's, which may have had no way to abstain.
         scored = config if progress.step else open_source(config.init_from).config
         logits = self._current().logits((e.question, e.context) for e in self._dev)
-        policy = Policy(config.max_answer_tokens, scored.no_answer)
+        abstains = config.no_answer and Policy.of(scored).can_abstain
+        policy = Policy(config.max_answer_tokens, abstains)
         result = evaluate(self._dev, logits, policy)["joint"]
         progress.seconds += time.monotonic() - started
         loss = progress.loss_sum / progress.loss_steps if progress.loss_steps else None

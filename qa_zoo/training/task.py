@@ -39,7 +39,7 @@ class Task:
     def __init__(self, config: Config) -> None:
         if config.rank_teacher:
             raise InputError("a Task has the loss of the spans alone; rank_teacher needs `train`")
-        self._plan = make_plan(config, claim_folder=False)
+        self._plan = make_plan(config.replace(rank_teacher=""), claim_folder=False)
         self._settings = self._plan.run.config
         settled = dataclasses.asdict(self._settings).items()
         self.config = config.replace(**{n: x for n, x in settled if x != getattr(config, n)})

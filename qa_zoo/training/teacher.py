@@ -99,7 +99,7 @@ def _digest(run: Run) -> str:
 
 def _targets(model: Model, examples: Sequence[Example]) -> np.ndarray:
     targets = np.zeros((len(examples), 2, KEPT + 1, 2), np.float32)
-    none = 0.0 if model.policy.abstains or model.policy.weighs_no_answer else -np.inf
+    none = 0.0 if model.policy.can_abstain else -np.inf
     pairs = ((example.question, example.context) for example in examples)
     for target, read in zip(targets, model.logits(pairs), strict=True):
         for side, logits in enumerate((read.start, read.end) if len(read.spans) else ()):
