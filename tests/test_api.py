@@ -55,12 +55,12 @@ def test_load_vectors_gives_the_model_that_trains(encoder_folder):
 
 def test_the_functions_return_what_the_commands_print(run, tmp_path):
     out = tmp_path / "answers.json"
-    scores = qa_zoo.evaluate("pretrained", DEV, output_file=out)
+    scores = qa_zoo.evaluate("pretrained:bidaf_plus", DEV, output_file=out)
     assert scores == json.loads(
-        run("evaluate", "--run_dir=pretrained", f"--data_file={DEV}", "--json")
+        run("evaluate", "--run_dir=pretrained:bidaf_plus", f"--data_file={DEV}", "--json")
     )
     assert qa_zoo.evaluate(data_file=DEV, predictions=out)["f1"] == scores["f1"]
-    copy = qa_zoo.export("pretrained", tmp_path / "copy", format="compact")
+    copy = qa_zoo.export("pretrained:bidaf_plus", tmp_path / "copy", format="compact")
     assert qa_zoo.compare([copy]) == json.loads(run("compare", copy, "--json"))
     with pytest.raises(InputError, match="would overwrite"):
         qa_zoo.evaluate(copy, DEV, output_file=copy / "run.json")
@@ -69,7 +69,8 @@ def test_the_functions_return_what_the_commands_print(run, tmp_path):
 def test_compare_gives_its_runs_one_answer_limit(capsys):
     record = ROOT / "results" / "bidaf"
     [usual], [short] = (
-        qa_zoo.compare(["pretrained"], data_file=DEV, max_answer_tokens=n) for n in (None, 1)
+        qa_zoo.compare(["pretrained:bidaf_plus"], data_file=DEV, max_answer_tokens=n)
+        for n in (None, 1)
     )
     assert short["exact_match"] < usual["exact_match"] - 10
     [row] = qa_zoo.compare([record])
@@ -79,9 +80,11 @@ def test_compare_gives_its_runs_one_answer_limit(capsys):
 
 
 def test_compare_says_when_limits_differ(tmp_path, capsys):
-    copy = qa_zoo.export("pretrained", tmp_path / "copy", format="compact", max_answer_tokens=9)
-    qa_zoo.compare(["pretrained", copy])
-    assert "pretrained 22, copy 9" in capsys.readouterr().err
+    copy = qa_zoo.export(
+        "pretrained:bidaf_plus", tmp_path / "copy", format="compact", max_answer_tokens=9
+    )
+    qa_zoo.compare(["pretrained:bidaf_plus", copy])
+    assert "pretrained:bidaf_plus 22, copy 9" in capsys.readouterr().err
 
 
 def test_a_config_holds_what_was_given_and_reads_the_rest_from_its_preset():

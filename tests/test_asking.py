@@ -91,7 +91,12 @@ def test_files_that_differ_are_both_shown(ask, run):
 
 def test_search_lists_passages_best_first(ask, run, capsys):
     ask("x", CODES, "A licence costs 9 euros.", "Bread rises.")
-    search = ("search", "--run_dir=pretrained", "--question=Has the licence expired?", "docs")
+    search = (
+        "search",
+        "--run_dir=pretrained:bidaf_plus",
+        "--question=Has the licence expired?",
+        "docs",
+    )
     first, second = json.loads(run(*search, "--json"))
     assert (first["passage"], first["line"]) == ("ERR-1042\n\nThe licence has expired.", 5)
     assert second["file"] == "docs/1.md" and first["confidence"] > second["confidence"]

@@ -84,7 +84,10 @@ def test_a_wrong_setting_is_named(settings):
         ("validate --data_file=~$book.csv", "no such file"),
         (f"compare {'x' * 300}", "too long"),
         (f"validate --data_file={DEV} --output_file={DEV}/out.json", "not a folder"),
-        (f"evaluate --data_file={DEV} --run_dir=pretrained --no_answer_threshold=0.3", "unanswer"),
+        (
+            f"evaluate --data_file={DEV} --run_dir=pretrained:bidaf_plus --no_answer_threshold=0.3",
+            "unanswer",
+        ),
         ("evaluate", "--data_file is required"),
         (f"evaluate --data_file={DEV} --run_dir=absent", "absent is not a run folder"),
         (f"evaluate --data_file={DEV} --predictions=p --decoder=beam", "--decoder needs a model"),

@@ -27,7 +27,7 @@ QUESTION, TEXT = "When was the trust founded?", "The Harbour Trust was founded i
 
 @pytest.fixture(scope="module")
 def reader():
-    return Reader.load("pretrained")
+    return Reader.load("pretrained:bidaf_plus")
 
 
 def test_confidence_tells_a_text_without_the_answer(reader):

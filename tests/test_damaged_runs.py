@@ -18,7 +18,7 @@ from qa_zoo.system import framework
 
 @pytest.fixture
 def folder(tmp_path):
-    for path in Run.open("pretrained").path.glob("*.*"):
+    for path in Run.open("pretrained:bidaf_plus").path.glob("*.*"):
         shutil.copy(path, tmp_path)
     return tmp_path
 

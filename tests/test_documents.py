@@ -24,7 +24,7 @@ from qa_zoo.storage.runs import Run
 
 BRIDGE = "The town is small.\nThe bridge over the Orla was designed by Ines Varga in 1932."
 WHO = "Who designed the bridge?"
-ASK = ("ask", "--run_dir=pretrained")
+ASK = ("ask", "--run_dir=pretrained:bidaf_plus")
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_nothing_is_sure_where_the_reader_abstains(folder):
-    documents = Documents(folder, "pretrained")
+    documents = Documents(folder, "pretrained:bidaf_plus")
     reader = documents._asker.reader
     for threshold, found in ((0.5, ["Ines Varga"]), (0.0, [])):
         reader.policy = replace(reader.policy, abstains=True, no_answer_threshold=threshold)
@@ -59,7 +59,7 @@ def files(index, question):
 
 
 def test_an_answer_says_where_it_stands(folder):
-    [answer] = Documents([folder], "pretrained").ask(WHO)
+    [answer] = Documents([folder], "pretrained:bidaf_plus").ask(WHO)
     assert answer.text == answer.passage[answer.start : answer.end] == "Ines Varga"
     assert (answer.file, answer.line, answer.page) == ("docs/town.md", 6, None)
     assert (answer.title, answer.heading) == ("Orla", "Crossings")
@@ -70,7 +70,7 @@ def test_the_same_text_is_one_answer_and_answers_do_not_overlap(folder):
     for number in range(12):
         shutil.copy(folder / "town.md", folder / f"z{number}.md")
     (folder / "history.txt").write_text("In the end the bridge was designed by Ines Varga.")
-    answers = Documents(folder, "pretrained").ask(WHO, top_k=6, min_confidence=0)
+    answers = Documents(folder, "pretrained:bidaf_plus").ask(WHO, top_k=6, min_confidence=0)
     assert [answer.text for answer in answers].count("Ines Varga") == 1
     assert len(answers[0].also_in) == 13
     assert answers == sorted(answers, key=lambda answer: -answer.confidence)
@@ -81,21 +81,23 @@ def test_the_same_text_is_one_answer_and_answers_do_not_overlap(folder):
 def test_a_table_s_cell_is_an_answer_without_its_heading(folder):
     rows = ["Service|Port|Region", "-|-|-", "billing|8080|Frankfurt", "mail|2525|Oslo"]
     (folder / "hosts.md").write_text("\n".join(rows))
-    ask = Documents(folder, "pretrained").ask
+    ask = Documents(folder, "pretrained:bidaf_plus").ask
     answers = ask("Which port does the mail service use?", 9, min_confidence=0)
     assert (answers[0].text, answers[0].line) == ("2525", 4)
     assert not any(answer.text.startswith(("Port", "Region")) for answer in answers)
 
 
 def test_what_the_documents_do_not_say_is_declined(folder):
-    documents = Documents(folder, "pretrained")
+    documents = Documents(folder, "pretrained:bidaf_plus")
     assert documents.ask("Who is the mayor of the town?") == []
     assert documents.ask("Who is the mayor of the town?", min_confidence=0)
     assert documents.ask("Why do zebras juggle?", min_confidence=0) == []
 
 
 def test_a_run_s_own_weights_rank_its_answers(folder, tmp_path):
-    run = shutil.copytree(Run.open("pretrained").path, tmp_path / "run", copy_function=os.symlink)
+    run = shutil.copytree(
+        Run.open("pretrained:bidaf_plus").path, tmp_path / "run", copy_function=os.symlink
+    )
     (run / ranking.WEIGHTS_FILE).unlink(missing_ok=True)
     first_format = dict.fromkeys(("reader", "share", "passage", "sentence", "bias"), 0) | {
         "match": 1
@@ -287,7 +289,7 @@ def test_bad_arguments(folder, tmp_path, monkeypatch):
     for paths, cause in [([], "at least one"), ("", "no such"), ("pictures", "no text to read")]:
         with pytest.raises(InputError, match=cause):
             Index(paths)
-    documents = Documents(folder, "pretrained")
+    documents = Documents(folder, "pretrained:bidaf_plus")
     for options in ({"question": " "}, {"top_k": 0}, {"min_confidence": 50}):
         with pytest.raises(InputError, match=next(iter(options))):
             documents.ask(**{"question": WHO} | options)

@@ -8,7 +8,7 @@ import pytest
 from qa_zoo.cli import main
 
 WHO = "Who designed the bridge?"
-EXTRACT = ("extract", "--run_dir=pretrained", f"--question={WHO}", "--question==1+1")
+EXTRACT = ("extract", "--run_dir=pretrained:bidaf_plus", f"--question={WHO}", "--question==1+1")
 
 
 @pytest.fixture(autouse=True)

@@ -105,11 +105,13 @@ def test_a_reader_only_install_answers_and_says_what_else_to_install(wheel, tmp_
     load = "import pkgutil, qa_zoo.documents.formats as f, qa_zoo.serving.server\n"
     load += "for m in pkgutil.walk_packages(f.__path__, f.__name__ + '.'): __import__(m.name)"
     call(scripts / "python", "-I", "-c", load)
-    scores = qa_zoo("evaluate", "--run_dir=pretrained", "--data_file=a.csv", "--json").stdout
+    scores = qa_zoo(
+        "evaluate", "--run_dir=pretrained:bidaf_plus", "--data_file=a.csv", "--json"
+    ).stdout
     assert json.loads(scores)["f1"] == 100
     for arguments, advice in (
-        (["train", "--init_from=pretrained", "--train_file=a.csv"], "`pip install .`"),
-        (["export", "--run_dir=pretrained", "--output_dir=out"], "`pip install .`"),
+        (["train", "--init_from=pretrained:bidaf_plus", "--train_file=a.csv"], "`pip install .`"),
+        (["export", "--run_dir=pretrained:bidaf_plus", "--output_dir=out"], "`pip install .`"),
         (["stats", "--data_file=a.csv", "--html=a.html"], "pip install matplotlib"),
     ):
         said = qa_zoo(*arguments, status=2).stderr

@@ -83,7 +83,7 @@ def test_a_deleted_file_s_vectors_go_with_it():
 
 
 def test_a_ranker_orders_the_passages_and_weights_go_with_their_models():
-    reader, index = Reader.load("pretrained"), Index("docs")
+    reader, index = Reader.load("pretrained:bidaf_plus"), Index("docs")
     firsts = [
         Asker(reader, aids).search(index, "yard", 1)[0][0].file for aids in (None, Aids(Matcher()))
     ]
@@ -98,6 +98,12 @@ def test_a_ranker_orders_the_passages_and_weights_go_with_their_models():
 def test_a_command_finishes_the_vectors_for_the_next(run, monkeypatch):
     for kind in (Ranker, Embedder):
         monkeypatch.setattr(kind, "load", lambda name, threads: Matcher(name))
-    search = ("search", "--run_dir=pretrained", "--ranker=r", "--embedder=e", "--question=loaf")
+    search = (
+        "search",
+        "--run_dir=pretrained:bidaf_plus",
+        "--ranker=r",
+        "--embedder=e",
+        "--question=loaf",
+    )
     run(*search, "docs")
     assert run(*search, "docs").startswith("1. docs/b.md")

@@ -14,7 +14,12 @@ from qa_zoo.documents.evaluation import Trial, measures
 from qa_zoo.documents.questions import Question, read_questions
 from qa_zoo.documents.ranking import Weights, built_in, read_weights, write_weights
 
-EVALUATE = ("evaluate", "--run_dir=pretrained", "--documents=docs", "--data_file=questions")
+EVALUATE = (
+    "evaluate",
+    "--run_dir=pretrained:bidaf_plus",
+    "--documents=docs",
+    "--data_file=questions",
+)
 WHO = "Who designed the bridge?"
 
 
@@ -137,7 +142,7 @@ def test_a_fit_is_saved_only_if_it_is_better(run, bias, is_saved):
     run(*EVALUATE, "--calibration=before.json", "--fit=after.json")
     assert Path("after.json").exists() == is_saved
     if is_saved:
-        [answer] = Documents("docs", "pretrained", calibration="after.json").ask(WHO)
+        [answer] = Documents("docs", "pretrained:bidaf_plus", calibration="after.json").ask(WHO)
         assert 0.5 < answer.confidence < 0.8
 
 

@@ -14,7 +14,10 @@ WHEN, WHO = "When was the trust founded?", "Who founded the trust?"
 @pytest.fixture
 def predict(capsys):
     def predict(*flags, status=0):
-        assert main(["predict", "--run_dir=pretrained", f"--question={WHEN}", *flags]) == status
+        assert (
+            main(["predict", "--run_dir=pretrained:bidaf_plus", f"--question={WHEN}", *flags])
+            == status
+        )
         return capsys.readouterr()
 
     return predict

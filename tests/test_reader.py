@@ -23,7 +23,7 @@ CASES = [case for case in CASES if "save_as" not in case and case["kind"] != "le
 
 @pytest.fixture(scope="module")
 def reader():
-    return Reader.load("pretrained")
+    return Reader.load("pretrained:bidaf_plus")
 
 
 def gold_finder(**settings):

@@ -69,7 +69,7 @@ def test_a_folder_gives_its_answers_and_is_left_as_it_was(name, copy):
 
 
 def test_the_pretrained_reader_gives_its_answers():
-    assert_answers_as("pretrained", Reader.load("pretrained"))
+    assert_answers_as("pretrained", Reader.load("pretrained:bidaf_plus"))
 
 
 @pytest.mark.parametrize("name", ["run", "compact", "onnx"])

@@ -36,7 +36,7 @@ NASTY = '<img src=x onerror="document.title=1"> &amp;'
 
 @pytest.fixture(scope="module")
 def models():
-    return open_models(["pretrained", "pretrained"], 1)
+    return open_models(["pretrained:bidaf_plus"] * 2, 1)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ def port(models, index):
 @pytest.fixture
 def gated(models):
     """A model that reads only while its gate is open, and fails once `crash` is set."""
-    asker, calls = copy.copy(models["pretrained"]), []
+    asker, calls = copy.copy(models["bidaf_plus"]), []
     gate, entered, crash = (threading.Event() for _ in range(3))
     asker.reader = copy.copy(asker.reader)
     model = asker.reader.model
@@ -73,7 +73,7 @@ def gated(models):
 
 
 def test_predict_gives_the_reader_s_answer_in_rows_and_in_columns(port):
-    [answer] = Reader.load("pretrained").answer(WHO, BRIDGE)
+    [answer] = Reader.load("pretrained:bidaf_plus").answer(WHO, BRIDGE)
     expected = {"answer": "Ines Varga", "start": 30, "end": 40, "error": ""}
     expected |= {
         name: pytest.approx(getattr(answer, name), 1e-4) for name in ("score", "confidence")
@@ -82,7 +82,7 @@ def test_predict_gives_the_reader_s_answer_in_rows_and_in_columns(port):
     encoded = {"b64": base64.b64encode(BRIDGE.encode()).decode()}
     body = {"signature_name": "serving_default"}
     body["inputs"] = {"question": [WHO, WHO], "context": [BRIDGE, encoded]}
-    assert call(port, "/v1/models/pretrained-2/versions/1:predict", body) == (
+    assert call(port, "/v1/models/bidaf_plus-2/versions/1:predict", body) == (
         200,
         {"outputs": {name: [value] * 2 for name, value in expected.items()}},
     )
@@ -98,7 +98,7 @@ def test_a_bad_row_fails_alone(port):
 
 def test_model_status(port):
     ready = {"state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
-    for path in ("/v1/models/default", "/v1/models/pretrained/versions/1"):
+    for path in ("/v1/models/default", "/v1/models/bidaf_plus/versions/1"):
         assert call(port, path) == (200, {"model_version_status": [{"version": "1", **ready}]})
 
 
@@ -119,7 +119,7 @@ def test_ask_answers_from_the_documents_or_from_a_context(port):
     [skipped] = body["files"]["skipped"]
     assert skipped["cause"] == "is empty" and skipped["names"][0].endswith(f"{NASTY}.md")
     _, body = call(
-        port, "/v1/ask", ROW | {"top_k": 2, "min_confidence": 0, "model": "pretrained-2"}
+        port, "/v1/ask", ROW | {"top_k": 2, "min_confidence": 0, "model": "bidaf_plus-2"}
     )
     first, second = body["answers"]
     assert BRIDGE[first["start"] : first["end"]] == "Ines Varga" and "Varga" not in second["text"]
@@ -140,7 +140,7 @@ def test_ask_answers_from_the_documents_or_from_a_context(port):
         (PREDICT, {"instances": [ROW], "signature_name": "logits"}, 400, "serving_default"),
         (PREDICT, {"instances": [ROW] * 10_001}, 413, "limit is 10,000"),
         (PREDICT, None, 404, "Servable not found"),
-        ("/v1/models/other:predict", {"instances": [ROW]}, 404, "pretrained, pretrained-2"),
+        ("/v1/models/other:predict", {"instances": [ROW]}, 404, "bidaf_plus, bidaf_plus-2"),
         ("/v1/models/default/versions/2", None, 404, "version 1"),
         ("/v1/ask", {}, 400, "question is missing"),
         ("/v1/ask", ROW | {"top_k": True}, 400, "top_k"),
@@ -225,7 +225,7 @@ def test_long_requests_hold_up_no_short_one_and_stop_with_their_clients(
     monkeypatch.setattr(_Lane, "abandon", lambda *both: gone.append(abandon(*both)))
     long = ROW | {"context": BRIDGE * 3000}
     body = json.dumps(long if path == "/v1/ask" else {"instances": [long]})
-    with serving({"gated": gated.asker, "quick": models["pretrained"]}) as port:
+    with serving({"gated": gated.asker, "quick": models["bidaf_plus"]}) as port:
         clients = [http.client.HTTPConnection("127.0.0.1", port) for _ in range(3)]
         for client in clients:
             client.request("POST", path, body)
@@ -248,7 +248,9 @@ def test_every_member_of_an_ensemble_can_be_stopped():
 @pytest.mark.parametrize("chosen", ["", "open-sesame"])
 def test_documents_are_served_only_with_the_token(tmp_path, chosen):
     (tmp_path / "a.txt").write_text(BRIDGE)
-    process = start("serve", "--run_dir=pretrained", "--port=0", tmp_path, QA_ZOO_TOKEN=chosen)
+    process = start(
+        "serve", "--run_dir=pretrained:bidaf_plus", "--port=0", tmp_path, QA_ZOO_TOKEN=chosen
+    )
     try:
         assert process.stderr.readline() == "read 1 file, passed over 0\n"
         line = process.stderr.readline()
@@ -287,7 +289,7 @@ def test_a_port_in_use_is_one_line(port, capsys):
 
 
 def test_sigterm_finishes_the_request_in_hand():
-    server = start("serve", "--run_dir=pretrained", "--port=0")
+    server = start("serve", "--run_dir=pretrained:bidaf_plus", "--port=0")
     try:
         port = int(re.search(r":(\d+)/$", server.stderr.readline())[1])
         body = json.dumps(ROW).encode()
@@ -314,7 +316,7 @@ formats.read_document = lambda path: time.sleep(600) if path.name == "slow" else
 atexit.register(os._exit, 1)
 """
     (tmp_path / "a.txt").write_text(BRIDGE)
-    command = "serve", "--run_dir=pretrained", "--port=0", tmp_path
+    command = "serve", "--run_dir=pretrained:bidaf_plus", "--port=0", tmp_path
     process = start(*command, prelude=prelude, QA_ZOO_TOKEN="t")
     try:
         port = int(re.search(r":(\d+)/$", process.stderr.readline() + process.stderr.readline())[1])
@@ -361,7 +363,7 @@ def test_the_page_by_keyboard_in_chromium(models, index, gated, tmp_path):
         browser.type(question)
         browser.press("Enter")
 
-    both = {"quick": models["pretrained"], "slow": gated.asker}
+    both = {"quick": models["bidaf_plus"], "slow": gated.asker}
     with closing(Browser(tmp_path / "profile")) as browser:
         with serving(both, index) as port:
             browser.resize(1100, 800)
@@ -419,7 +421,7 @@ def test_the_page_loses_nothing_typed_and_follows_a_restarted_server(models, ind
 
     with closing(Browser(tmp_path / "profile")) as browser:
         browser.resize(360, 500)
-        with serving({"default": models["pretrained"]}) as port:
+        with serving({"default": models["bidaf_plus"]}) as port:
             browser.open(url := f"http://127.0.0.1:{port}/")
             browser.type(BRIDGE)  # the passage has the focus
             browser.press("Tab")
@@ -439,14 +441,14 @@ def test_the_page_loses_nothing_typed_and_follows_a_restarted_server(models, ind
             assert boxes() == [BRIDGE, WHO]
             assert browser.value("[localStorage.length, document.cookie]") == [0, ""]
 
-        with serving({"other": models["pretrained"]}, index, "sesame", port):
+        with serving({"other": models["bidaf_plus"]}, index, "sesame", port):
             click(".primary")
             wait_for(lambda: browser.value("document.activeElement.id") == "token")
             browser.type(f"{url}?token=sesame")
             browser.press("Enter")
             wait_for(lambda: browser.texts(".answer") == ["Ines Varga"])
 
-        with serving({"third": models["pretrained"]}, index, "barley", port):
+        with serving({"third": models["bidaf_plus"]}, index, "barley", port):
             browser.open(f"{url}?token=barley")
             assert browser.value("location.href") == url and boxes() == [BRIDGE, WHO]
             click("[value=documents]")

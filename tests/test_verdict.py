@@ -60,7 +60,7 @@ def test_the_verdict_follows_the_paired_interval(count, each, before, after, cha
 
 
 def test_a_best_below_the_start_is_said(tmp_path):
-    run = Run(tmp_path, Config(init_from="pretrained").resolve(), {})
+    run = Run(tmp_path, Config(init_from="pretrained:bidaf_plus").resolve(), {})
     (run.path / "weights-best.safetensors").touch()
     for f1, below in ((49.0, True), (51.0, False)):
         curve = [DevScore(step, 0, None, 0, x) for step, x in enumerate((50.0, f1, 40.0))]
@@ -124,7 +124,7 @@ def test_a_fine_tune_with_too_little_dev_data_keeps_its_sources_calibration(
     no_rnn, tmp_path, capsys
 ):
     source = qa_zoo.train(tiny_run(tmp_path / "source", **no_rnn, max_steps=1, dev_file="none"))
-    shutil.copy(Run.open("pretrained").path / "calibration.json", source)
+    shutil.copy(Run.open("pretrained:bidaf_plus").path / "calibration.json", source)
     config = Config(init_from=source, train_file=DEV, run_dir=tmp_path / "run", max_steps=1)
     for steps in (1, 2):  # and on resuming
         tuned = qa_zoo.train(config.replace(max_steps=steps))
