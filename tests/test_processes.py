@@ -9,6 +9,7 @@ import time
 import pytest
 from helpers import assert_same_weights, finish, start, tiny_flags
 
+from checkpoints import Made
 from qa_zoo.storage.runs import Run
 
 pytestmark = pytest.mark.slow
@@ -148,3 +149,15 @@ def test_two_workers_make_the_update_of_one_and_recover_from_a_death(one_worker,
     finally:
         finish(other)
     assert_same_weights(tmp_path, one_worker, atol=1e-4)
+
+
+def test_two_devices_take_a_transformer_s_batch_in_parts(tmp_path):
+    Made(tmp_path / "base", head="rank")
+    settings = {"word_vectors": f"hf:{tmp_path / 'base'}", "dev_file": "none", "dropout": 0}
+    settings |= {"context_length": 30, "question_length": 20, "batch_size": 6, "max_steps": 3}
+    settings |= {"optimizer": "sgd", "learning_rate": 0.3}
+    whole, parts = (tiny_flags(tmp_path / n, model="minilm", **settings) for n in "ab")
+    finish(start("train", *whole))
+    prelude = f"{TWO_DEVICES}\nfrom qa_zoo.training import step; step._PART_PIECES = 1"
+    finish(start("train", *parts, "--strategy=mirrored", prelude=prelude))
+    assert_same_weights(tmp_path / "a", tmp_path / "b", atol=1e-4)

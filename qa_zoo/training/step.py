@@ -14,6 +14,9 @@ from qa_zoo.system import framework
 from qa_zoo.training.batches import Batches
 from qa_zoo.training.objective import make_optimizer
 
+# Word pieces whose activations are kept at once. Twelve layers keep about 1 MB for each.
+_PART_PIECES = 6144
+
 
 class Step(abc.ABC):
     """A model, its optimizer and its weights' moving average, and the step that moves them."""
@@ -37,6 +40,18 @@ class Step(abc.ABC):
     @abc.abstractmethod
     def __call__(self, batch: Any, loss_scale: float) -> tuple[float, float]:
         """Train on one batch. Returns the loss and the norm of the gradient."""
+
+    def count_parts(self, batch: Any, replicas: int = 1) -> int:
+        """A transformer takes a large batch in parts, one after another, and adds their gradients.
+        Otherwise one batch of long windows, hours into a run, could exhaust the memory.
+        Their number is a power of two, since each is compiled anew."""
+        if not self.config.is_transformer:
+            return 1
+        rows, length = batch["piece_ids"].shape
+        parts, rows = 1, rows // replicas
+        while rows * length > parts * _PART_PIECES and rows >= 2 * parts:
+            parts *= 2
+        return parts
 
     def start_from(self, arrays: Arrays) -> None:
         start_from(self.model, arrays)

@@ -1,5 +1,6 @@
 """The training step on TensorFlow, on one device or many."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -28,9 +29,7 @@ class TensorFlowStep(Step):
         self._signature |= {name: tf.TensorSpec([None], dtype) for name, dtype in labels.items()}
         for name in ("start_targets", "end_targets") if config.teacher else ():
             self._signature[name] = tf.TensorSpec([None, None])
-        self._step = tf.function(
-            self._run, input_signature=[self._signature, tf.TensorSpec([])], autograph=False
-        )
+        self._step = functools.cache(self._compile)
 
     def feed(self, batches: Batches, first_step: int) -> Iterator[Any]:
         dataset = tf.data.Dataset.from_generator(
@@ -40,29 +39,45 @@ class TensorFlowStep(Step):
         return iter(dataset.prefetch(2))
 
     def __call__(self, batch: Any, loss_scale: float) -> tuple[float, float]:
-        loss, norm = self._step(batch, tf.constant(loss_scale, tf.float32))
+        step = self._step(self.count_parts(batch, self._strategy.num_replicas_in_sync))
+        loss, norm = step(batch, tf.constant(loss_scale, tf.float32))
         return float(loss), float(norm)
 
-    def _run(self, batch: dict[str, Tensor], loss_scale: Tensor) -> Any:
-        results = self._strategy.run(self._replica_step, (batch, loss_scale))
-        return self._strategy.experimental_local_results(results)[0]
+    def _compile(self, parts: int) -> Any:
+        def run(batch: dict[str, Tensor], loss_scale: Tensor) -> Any:
+            step = functools.partial(self._replica_step, parts)
+            results = self._strategy.run(step, (batch, loss_scale))
+            return self._strategy.experimental_local_results(results)[0]
 
-    def _replica_step(self, batch: dict[str, Tensor], loss_scale: Tensor) -> tuple[Tensor, Tensor]:
-        replica = tf.distribute.get_replica_context()
-        replicas = replica.num_replicas_in_sync
-        if replicas > 1:
-            batch = {k: v[replica.replica_id_in_sync_group :: replicas] for k, v in batch.items()}
+        signature = [self._signature, tf.TensorSpec([])]
+        return tf.function(run, input_signature=signature, autograph=False)
+
+    def _loss_and_gradients(self, batch: dict[str, Tensor], loss_scale: Tensor) -> list[Tensor]:
         with tf.GradientTape() as tape:
             outputs = self.model({name: batch[name] for name in self.model.input}, training=True)
             loss = span_loss(outputs, batch, self.config)
             scaled = loss * loss_scale
-        gradients = [tf.convert_to_tensor(g) for g in tape.gradient(scaled, self.trainable)]
+        return [loss, *map(tf.convert_to_tensor, tape.gradient(scaled, self.trainable))]
+
+    def _replica_step(self, parts: int, batch: dict[str, Tensor], loss_scale: Tensor) -> Any:
+        replica = tf.distribute.get_replica_context()
+        replicas = replica.num_replicas_in_sync
+        batch = _rows(batch, replica.replica_id_in_sync_group, replicas)
+        totals = self._loss_and_gradients(_rows(batch, 0, parts), loss_scale)
+        for part in range(1, parts):
+            with tf.control_dependencies(totals):
+                rows = _rows(batch, part, parts)
+            totals = list(map(tf.add, totals, self._loss_and_gradients(rows, loss_scale)))
         # Keras would clip each replica's gradient before it adds them, which is another update.
         # So they are added here, and divided by the number of copies that it then adds again.
-        loss, *gradients = replica.all_reduce("SUM", [loss, *gradients])
+        loss, *gradients = replica.all_reduce("SUM", totals)
         gradients, norm = clip(gradients, loss_scale, self.config.max_gradient_norm)
         self.optimizer.apply([gradient / replicas for gradient in gradients], self.trainable)
         steps, decay = self.optimizer.iterations, self.config.average_decay
         for average, variable in zip(self.averages, self.trainable, strict=False):
             average.assign(moved_average(average, variable, steps, decay))
         return loss, norm
+
+
+def _rows(batch: Any, part: Any, parts: int) -> Any:
+    return {name: x[part::parts] for name, x in batch.items()} if parts > 1 else batch

@@ -1,0 +1,35 @@
+"""A transformer's step, which takes a large batch in parts. test_jax.py runs this on JAX too."""
+
+import numpy as np
+import pytest
+from helpers import tiny_run
+
+from checkpoints import Made
+from qa_zoo.training import step as steps
+from qa_zoo.training.batches import Batches
+from qa_zoo.training.plan import make_plan
+from qa_zoo.training.session import make_step
+
+pytestmark = pytest.mark.slow
+
+
+def test_parts_make_the_update_of_the_whole_batch(tmp_path, monkeypatch):
+    Made(tmp_path / "base", head="rank")
+    sizes = {"context_length": 30, "question_length": 20, "batch_size": 5, "dropout": 0}
+    plain = {"optimizer": "sgd", "learning_rate": 1, "schedule": "constant", "warmup": 0}
+    base = f"hf:{tmp_path / 'base'}"
+    plan = make_plan(tiny_run(tmp_path / "run", "minilm", word_vectors=base, **sizes, **plain))
+    config = plan.run.config
+    batch = Batches(plan.train, config, plan.preprocessor.vocabulary)[0]
+    step = make_step(config, 10, None)
+    step.start_from(plan.first_weights)
+    before, found = step.state(), {}
+    for pieces in (batch["piece_ids"].size, 1):
+        monkeypatch.setattr(steps, "_PART_PIECES", pieces)
+        step.restore(before)
+        found[step.count_parts(batch)] = step(batch, 1.0), step.weights()
+    (whole, moved), (in_parts, weights) = found[1], found[4]  # no part is empty
+    assert in_parts == pytest.approx(whole, rel=1e-4)
+    assert max(np.abs(moved[name] - before[name]).max() for name in moved) > 0.01
+    for name in moved:
+        np.testing.assert_allclose(weights[name], moved[name], atol=1e-5, err_msg=name)
