@@ -1,8 +1,7 @@
 """DistilBERT-SQuAD from text to answer, tuned as we tune our own reader.
 
-Batches are sorted by length and padded only to their longest row, and the int8 graph has ONNX
-Runtime's fused attention and the faster of its layer norms. The ONNX row imports
-neither PyTorch nor transformers.
+Batches are sorted by length and padded only to their longest row, and the int8 graph has the same
+operators for attention and layer norms. The ONNX row imports neither PyTorch nor transformers.
 """
 
 from pathlib import Path
@@ -41,27 +40,44 @@ def prepare(folder):
     )
     fused = optimize_model(str(graph), "bert", model.config.n_heads, model.config.dim)
     print("DistilBERT's fused operators:", fused.get_fused_operator_statistics())
-    _split_skip_norms(fused.model.graph)
-    quantize_dynamic(fused.model, int8 / "model.onnx", extra_options={"DefaultTensorType": 1})
+    _use_our_operators(fused.model)
+    kinds, options = ["MatMul", "Gather"], {"DefaultTensorType": 1}
+    quantize_dynamic(fused.model, int8 / "model.onnx", kinds, extra_options=options)
     return plain, int8
 
 
-def _split_skip_norms(graph):
-    """As in `layers.transformer`: Sum and LayerNormalization beat their fused operator."""
+def _use_our_operators(model):
+    """Those of `layers.transformer`, which beat ONNX Runtime's own fused ones."""
     from onnx.helper import make_node
 
-    nodes = []
-    for node in graph.node:
-        if node.op_type != "SkipLayerNormalization":
+    nodes = [  # the mask, with a row for each query
+        make_node("Constant", [], ["axes"], value_ints=[1, 2]),
+        make_node("Cast", ["attention_mask"], ["real"], to=9),
+        make_node("Unsqueeze", ["real", "axes"], ["keys"]),
+        make_node("Transpose", ["keys"], ["queries"], perm=[0, 1, 3, 2]),
+        make_node("Shape", ["queries"], ["rows"]),
+        make_node("Expand", ["keys", "rows"], ["mask"]),
+    ]
+    for node in model.graph.node:
+        step = [f"{node.output[0]}/{n}" for n in range(5)]
+        if node.op_type == "SkipLayerNormalization":
+            x, skip, gamma, beta, *bias = node.input
+            inputs = [step[0], gamma, beta]
+            nodes.append(make_node("Sum", [x, skip, *bias], step[:1]))
+            nodes.append(make_node("LayerNormalization", inputs, node.output[:1], epsilon=1e-12))
+        elif node.op_type == "Attention":
+            x, kernel, bias, *_ = node.input
+            [heads] = [one.i for one in node.attribute if one.name == "num_heads"]
+            counts = {"q_num_heads": heads, "kv_num_heads": heads}
+            nodes.append(make_node("MatMul", [x, kernel], step[:1]))
+            nodes.append(make_node("Add", [step[0], bias], step[1:2]))
+            nodes.append(make_node("Split", step[1:2], step[2:], axis=-1, num_outputs=3))
+            nodes.append(make_node("Attention", [*step[2:], "mask"], node.output[:1], **counts))
+        else:
             nodes.append(node)
-            continue
-        x, skip, gamma, beta, *bias = node.input
-        total = f"{node.output[0]}/sum"
-        nodes.append(make_node("Sum", [x, skip, *bias], [total]))
-        inputs = [total, gamma, beta]
-        nodes.append(make_node("LayerNormalization", inputs, node.output[:1], epsilon=1e-12))
-    del graph.node[:]
-    graph.node.extend(nodes)
+    del model.graph.node[:]
+    model.graph.node.extend(nodes)
+    next(opset for opset in model.opset_import if not opset.domain).version = 23
 
 
 def _torch_network(folder, dtype):
