@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from helpers import AWKWARD_TEXTS, sample_words
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from qa_zoo import Config
@@ -26,6 +26,11 @@ PARTS = [
 TEXTS = st.lists(st.sampled_from(PARTS), max_size=25).map("".join)
 TEXTS = st.one_of(TEXTS, TEXTS, st.text(), st.sampled_from(AWKWARD_TEXTS))
 VISIBLE = TEXTS.map(lambda text: text if read_tokens(text)[0] else "x")
+SLIPS = [
+    (typed, f"1 {text}")
+    for typed in ("Aaeae", "aaeea", "aeaee aeeaa", "aaeaee", "aaee")
+    for text in ("aeaae", "AEAEE aaeae", "aaeaea aaeea", "aeae")
+]
 STRINGS = tf.TensorSpec([None], tf.string)
 quickly = settings(derandomize=True, deadline=None, max_examples=60)
 
@@ -90,21 +95,23 @@ def test_model_inputs(tokenize, model, kind):
 
     @tf.function(input_signature=[STRINGS, STRINGS], autograph=False)
     def inputs(*sides):
-        rows, masks = [], []
-        for tokens, part in zip(map(tokenize, sides), parts, strict=True):
+        rows, masks, sides = [], [], list(map(tokenize, sides))
+        for tokens, found, part in zip(sides, features.look_up(*sides), parts, strict=True):
             first = tokens.firsts + 1
             index = tf.ragged.range(first, first + tokens.counts)[:, part].to_tensor()
-            rows.append({k: tf.gather(x, index) for k, x in features.look_up(tokens).items()})
+            rows.append({k: tf.gather(x, index) for k, x in found.items()})
             masks.append(index > 0)
         return features.inputs(*rows, *masks)
 
     @quickly
+    @example(SLIPS)
     @given(st.lists(st.tuples(VISIBLE, VISIBLE.map("1{}x.".format)), min_size=1, max_size=4))
     def check(pairs):
         sides = list(zip(*pairs, strict=True))
         corpus = make_preprocessor(config.resolve(), vocabulary).corpus(sides[0] + sides[1])
-        forms = ([corpus[t].forms[p] for t in side] for side, p in zip(sides, parts, strict=True))
+        asked = [corpus.asked(corpus[q].forms, corpus[c].forms)[parts[0]] for q, c in pairs]
+        expected = corpus.inputs(asked, [corpus[text].forms[parts[1]] for text in sides[1]])
         found = inputs(*map(tf.constant, sides))
-        np.testing.assert_equal({k: x.numpy() for k, x in found.items()}, corpus.inputs(*forms))
+        np.testing.assert_equal({k: x.numpy() for k, x in found.items()}, expected)
 
     check()

@@ -88,8 +88,8 @@ class Inference:
         corpus = self.preprocessor.corpus(itertools.chain.from_iterable(pairs))
         results, jobs = [], []
         for question_text, context_text in pairs:
-            question = corpus[question_text].forms[: config.question_length]
-            context = corpus[context_text]
+            typed, context = corpus[question_text].forms, corpus[context_text]
+            question = corpus.asked(typed[: config.question_length], context.forms)
             tokens = len(context.forms) if len(question) else 0
             if truncate:
                 tokens = min(tokens, config.context_length)

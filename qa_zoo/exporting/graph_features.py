@@ -1,4 +1,4 @@
-"""The graph's twin of `text.vocabulary`, `text.sides`, `text.wordpiece` and `text.packing`."""
+"""The graph's twin of `text.vocabulary`, `sides`, `wordpiece`, `packing` and `spelling`."""
 
 import tensorflow as tf
 
@@ -6,7 +6,7 @@ from qa_zoo.exporting import graph_ops as ops
 from qa_zoo.exporting.graph_text import GraphTokens
 from qa_zoo.layers.base import Tensor
 from qa_zoo.storage.runs import TOKENIZER_FILE, Run
-from qa_zoo.text import wordpiece
+from qa_zoo.text import spelling, wordpiece
 from qa_zoo.text.packing import OneSequence
 from qa_zoo.text.preprocessors import Preprocessor
 from qa_zoo.text.sides import MAX_CHARACTERS, token_features
@@ -48,9 +48,19 @@ class GraphFeatures(tf.Module):
             [*vocabulary.entries, " "], tf.concat([rows, [PADDING]], 0), PADDING
         )
 
-    def look_up(self, tokens: GraphTokens) -> Features:
-        """Row 0 is padding, and row i + 1 is token i's. Each spelling is looked up once."""
-        words, word_of = tf.unique(self._joined(tokens) if self._packed else tokens.words)
+    def look_up(self, questions: GraphTokens, contexts: GraphTokens) -> tuple[Features, Features]:
+        """Row 0 is padding, and row i + 1 is token i's."""
+        if not self._packed:
+            return self._features(questions.words), self._features(contexts.words)
+        questions, contexts = (x._replace(words=self._joined(x)) for x in (questions, contexts))
+        asked, read = self._features(questions.words), self._features(contexts.words)
+        meant = tf.pad(_meant(questions, contexts, asked["ids"][1:, 1] != PADDING), [[1, 0]])
+        ids = tf.where(meant[:, None] > 0, tf.gather(read["ids"], meant), asked["ids"])
+        return {"ids": ids}, read
+
+    def _features(self, tokens: Tensor) -> Features:
+        """Each spelling is looked up once."""
+        words, word_of = tf.unique(tokens)
         features = {"ids": self._ids(words)}
         if self._with_characters:
             features["characters"] = ops.decode(words).to_tensor(shape=(None, MAX_CHARACTERS))
@@ -79,7 +89,8 @@ class GraphFeatures(tf.Module):
         continues &= tokens.starts == tf.gather(tokens.ends, before)
         continues &= index != tf.gather(tokens.firsts, tokens.text_of)
         first = tf.gather(ops.where(~continues), ops.count_up(~continues) - 1)
-        return tf.strings.unsorted_segment_join(tokens.words, first, tf.size(index))
+        words = tf.strings.unsorted_segment_join(tokens.words, first, tf.size(index))
+        return tf.strings.regex_replace(words, wordpiece.DROPPED, "")
 
     def _pack(self, question: Tensor, context: Tensor, real: Tensor) -> Features:
         """See `text.packing`. Padding has no pieces, so it takes no place in the sequence."""
@@ -111,8 +122,6 @@ class GraphFeatures(tf.Module):
                 found = self._rows.lookup(form)
                 ids = tf.where(found != PADDING, found, ids)
             return ids
-        if self._packed:
-            words = tf.strings.regex_replace(words, wordpiece.DROPPED, "")
         spelled = ops.translate(words, self._folded) if self._kind == "folded_pieces" else words
         pieces = self._piece_ids(spelled, wordpiece.MAX_WORD_PIECES if self._packed else MAX_PIECES)
         return tf.where((words == "")[:, None], PADDING, pieces)
@@ -140,3 +149,26 @@ class GraphFeatures(tf.Module):
         pieces = tf.transpose(tf.scan(next_piece, prefixes, (tf.zeros_like(lengths),) * 2)[1])
         pieces = tf.ensure_shape(pieces, (None, most))
         return tf.where((pieces == PADDING) & (tf.range(most) == 0), UNKNOWN, pieces)
+
+
+def _meant(questions: GraphTokens, contexts: GraphTokens, is_split: Tensor) -> Tensor:
+    """For each question token, 1 + the context token that stands in for it, or 0."""
+    odd = ops.where(is_split & tf.strings.regex_full_match(questions.words, spelling.WORD))
+    cuts = ops.ranges(tf.ones_like(odd), tf.strings.length(tf.gather(questions.words, odd)))
+    token, at = tf.gather(odd, cuts.value_rowids()), cuts.values
+    words = tf.ensure_shape(tf.strings.lower(tf.gather(questions.words, token)), [None])
+    head = tf.strings.substr(words, 0 * at, at)[:, None]
+    tail = tf.strings.substr(words, at, tf.strings.length(words))[:, None]
+    changed = [tf.strings.regex_replace(tail, "^(.)(.)", new) for new in (r"\2", r"\2\1")]
+    tails = tf.concat([tail, *changed, tf.constant(list(spelling.LETTERS)) + tail], axis=1)
+    tried = tf.as_string(tf.gather(questions.text_of, token))[:, None] + " " + head + tails
+    present = tf.as_string(contexts.text_of) + " " + tf.strings.lower(contexts.words)
+    keys, key_of = tf.unique(tf.concat([present, tf.reshape(tried, [-1])], 0))
+    count = tf.size(present)
+    firsts = tf.math.unsorted_segment_min(tf.range(count), key_of[:count], tf.size(keys))
+    places = tf.gather(firsts, tf.reshape(key_of[count:], tf.shape(tried)))
+    own, nearest = (
+        tf.math.unsorted_segment_min(found, token, tf.size(is_split))
+        for found in (places[:, 0], tf.reduce_min(places, axis=1))
+    )
+    return tf.where((own >= count) & (nearest < count), nearest + 1, 0)

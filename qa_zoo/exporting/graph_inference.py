@@ -46,7 +46,7 @@ class GraphInference(tf.Module):
         question_begin = tf.gather(questions.firsts, text)
         question_sizes = tf.minimum(tf.gather(questions.counts, text), self.config.question_length)
         order = tf.argsort(sizes, direction="DESCENDING", stable=True)
-        asked, passages = map(self._features.look_up, (questions, contexts))
+        asked, passages = self._features.look_up(questions, contexts)
 
         def read(calls: Tensor, done: Tensor, places: Tensor, logits: Tensor) -> Tensor:
             chosen = order[done : done + tf.maximum(BATCH_TOKENS // sizes[order[done]], 1)]

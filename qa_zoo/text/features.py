@@ -46,11 +46,13 @@ class Tokens:
 
 class Pieces(NamedTuple):
     """Some texts in word pieces: `ids` has those of form 0, then of form 1, and so on, and
-    `counts` says how many each has. A token with none shares the piece before it."""
+    `counts` says how many each has. A token with none shares the piece before it. Where the
+    texts share their forms, each has its `spellings`."""
 
     tokens: dict[str, Tokens]
     ids: np.ndarray
     counts: np.ndarray
+    spellings: Sequence[str] = ()
 
 
 class Frame(NamedTuple):
@@ -84,6 +86,10 @@ class Corpus(ABC):
     def alike(self, forms: np.ndarray) -> np.ndarray:
         """A number for each form, which those that begin alike to the model share."""
         return forms
+
+    def asked(self, question: np.ndarray, context: np.ndarray) -> np.ndarray:
+        """A question's forms, as they are read with this context when answering."""
+        return question
 
     @abstractmethod
     def length(self, question: np.ndarray, context: np.ndarray) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from qa_zoo.config import ModelSpec
 from qa_zoo.errors import InputError
 from qa_zoo.text.features import Batch, Corpus, Frame, PadTo, Pieces, Rows, padded, tight
+from qa_zoo.text.spelling import respelled
 from qa_zoo.text.subwords import Subwords
 from qa_zoo.text.vocabulary import Vocabulary
 from qa_zoo.text.wordpiece import WordPieces
@@ -74,7 +75,12 @@ class _PackedCorpus(Corpus):
     def __init__(self, pieces: Pieces, frame: Frame, room: int) -> None:
         super().__init__(pieces.tokens)
         self._ids, self._counts, self._frame, self._room = pieces.ids, pieces.counts, frame, room
-        self._firsts = np.cumsum(pieces.counts) - pieces.counts
+        self._firsts, self._spellings = np.cumsum(pieces.counts) - pieces.counts, pieces.spellings
+
+    def asked(self, question: np.ndarray, context: np.ndarray) -> np.ndarray:
+        if not self._spellings:  # a checkpoint reads as it does elsewhere
+            return question
+        return respelled(question, context, self._spellings, self._counts)
 
     def alike(self, forms: np.ndarray) -> np.ndarray:
         return np.where(self._counts[forms], self._ids.take(self._firsts[forms], mode="clip"), 0)

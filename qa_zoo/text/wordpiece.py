@@ -56,4 +56,4 @@ class WordPieces:
         words = [word if word.isascii() else re.sub(DROPPED, "", word) for word in words]
         ids = np.array([self._vocabulary.piece_ids(w, MAX_WORD_PIECES) for w in words], np.int32)
         ids[[not word for word in words]] = PADDING
-        return Pieces(tokens, ids[ids != PADDING], np.count_nonzero(ids, axis=1))
+        return Pieces(tokens, ids[ids != PADDING], np.count_nonzero(ids, axis=1), words)
