@@ -33,7 +33,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Packs the final weights of a run as the pretrained reader: make pretrained RUN=checkpoints/NAME
+# Packs the final weights of a run as pretrained:bidaf_plus: make pretrained RUN=checkpoints/NAME
 pretrained: install
 	set -e; out=$$(mktemp -d); \
 	$(BIN)/qa-zoo export --run_dir="$(RUN)" --weights=final --format=compact --output_dir=$$out/compact; \

@@ -25,11 +25,12 @@ from qa_zoo.documents.asking import Aids, Asker
 from qa_zoo.documents.index import Index
 from qa_zoo.documents.questions import Question, read_questions
 from qa_zoo.report.tables import print_table
+from qa_zoo.storage.sources import DEFAULT, names_shipped
 
 SET_WEIGHT = 300  # the answerable questions of each set count as this many
-# A Wikipedia question is also asked without its answer's passages, and then counts this much.
-# More makes fewer wrong answers sure, and fewer right ones.
-ABSENT_WEIGHT = 0.7
+# A Wikipedia question is also asked without its answer's passages, and of single passages, and
+# then counts this much. More of the first makes fewer wrong answers sure, and fewer right ones.
+ABSENT_WEIGHT, ALONE_WEIGHT = 0.4, 0.2
 
 
 def questions_of(folder, embedder=None):
@@ -63,6 +64,15 @@ def cases_of(asked):
     return [fitting.Case(question, its.candidates, weight) for question, its in asked]
 
 
+def made_up_cases(asked, policy):
+    weight = SET_WEIGHT / len(asked)
+    for question, read in asked:
+        absent = fitting.without_answer(question, read, policy)
+        yield fitting.Case(question, absent, weight * ABSENT_WEIGHT)
+        for its in fitting.alone(question, read, policy):
+            yield fitting.Case(question, its, weight * ALONE_WEIGHT)
+
+
 def score(asked, weights):
     return evaluation.measures([evaluation.Trial.of(*pair, weights) for pair in asked])
 
@@ -82,13 +92,11 @@ def measure(arguments, asker, work):
     embedder = asker.aids.embedder  # Wikipedia goes without, to save embedding its articles
     sets = {folder.name: read(asker, questions_of(folder, embedder)) for folder in arguments.sets}
     wikipedia = read(asker, articles_as_files(arguments.wikipedia, work / "fit", 250))
-    always = cases_of(wikipedia)
-    weight, policy = always[0].weight * ABSENT_WEIGHT, asker.reader.policy
-    always += [fitting.Case(q, fitting.without_answer(q, r, policy), weight) for q, r in wikipedia]
+    always, made_up = cases_of(wikipedia), list(made_up_cases(wikipedia, asker.reader.policy))
 
     def fit(but=None):
         others = [case for name in sets if name != but for case in cases_of(sets[name])]
-        return fitting.fit(others + always)
+        return fitting.fit(others + always, made_up)
 
     held_out = {name: fit(but=name) for name in sets}
     print_rows(with_mean({name: score(sets[name], held_out[name]) for name in sets}))
@@ -98,9 +106,10 @@ def measure(arguments, asker, work):
     print("\nFitted on all the sets, but not on dev:")
     print_rows({name: score(asked, weights) for name, asked in sets.items()})
     if arguments.write:
-        own = arguments.run_dir and asker.reader.run.path / ranking.WEIGHTS_FILE
-        weights = dataclasses.replace(weights, fitted_with=asker.aids.models)
-        ranking.write_weights(own or ranking.built_in(*list(asker.aids.models)[:1]), weights)
+        run, aids = asker.reader.run, asker.aids
+        is_ours = names_shipped(arguments.run_dir or DEFAULT)
+        path = aids.built_in(run) if is_ours else run.path / ranking.WEIGHTS_FILE
+        ranking.write_weights(path, dataclasses.replace(weights, fitted_with=aids.models))
     if arguments.peer:
         from peer import Peer
 
@@ -120,7 +129,7 @@ def main():
     parser.add_argument("sets", type=Path, nargs="+")
     parser.add_argument("--wikipedia", required=True)
     parser.add_argument("--dev_file")
-    parser.add_argument("--run_dir", help="with --write, its folder gets the weights")
+    parser.add_argument("--run_dir", help="with --write, a run of yours keeps the weights")
     parser.add_argument("--ranker")
     parser.add_argument("--embedder")
     parser.add_argument("--peer", type=int, help="compare with peer.py on this many of each set")

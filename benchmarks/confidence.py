@@ -1,8 +1,9 @@
-"""Fit a run's confidence on half of dev's articles, and report it on the other half.
+"""How far a run's confidence can be trusted, on every second article of dev.
 
     python benchmarks/confidence.py [--run_dir=D --data_file=F --questions=N --write]
         [--squad2_file=F --covid_file=F --long_questions=N]
 
+--write first fits the confidence on the other articles, and stores it in the run folder.
 The calibration error is the mean gap between confidence and the share of right answers, over ten
 equal ranges of confidence. The other two columns are for answers with a confidence of 0.5 or more.
 """
@@ -15,13 +16,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from qa_zoo import Reader
 from qa_zoo.answering import calibration
-from qa_zoo.answering.loading import open_model
-from qa_zoo.answering.policy import LOW_CONFIDENCE, Policy
+from qa_zoo.answering.policy import LOW_CONFIDENCE
 from qa_zoo.data.splits import read_labelled
 from qa_zoo.report.tables import print_table
 from qa_zoo.storage.calibration import write_calibration
-from qa_zoo.storage.runs import Run
 
 BINS = 10
 NEIGHBOURS = 10
@@ -57,8 +57,7 @@ def percent(flags):
     return 100 * float(flags.mean()) if len(flags) else None
 
 
-def report(name, fitted, found):
-    policy = Policy(max_answer_tokens=1, calibration=fitted)
+def report(name, policy, found):
     confidence = np.array([policy.confidence(one.span, score=None) for one in found])
     right, answerable = np.array([(one.right, one.answerable) for one in found]).T
     bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
@@ -74,50 +73,57 @@ def report(name, fitted, found):
     }
 
 
+def fitting_articles(examples):
+    return set(sorted({example.article for example in examples})[::2])
+
+
+def measure(reader, dev, squad2, papers, questions, long_questions):
+    def ask(pairs):
+        return calibration.outcomes(reader.model, list(pairs))
+
+    left_out = fitting_articles(dev)
+    dev, squad2 = ([e for e in given if e.article not in left_out] for given in (dev, squad2))
+    pairs = calibration.balanced_sample(dev, questions)
+    found = ask(pairs)
+    own, own_found = pairs[::2], [one for one in found if one.answerable]
+    few = own[:long_questions]
+    cases = {
+        "Its paragraph, or another of its article": found,
+        "Its paragraph, or that less the answer's sentence": own_found
+        + ask(filter(None, map(without_its_sentence, own))),
+        "Its paragraph in SQuAD 2.0 dev": ask(squad2),
+        "Its paragraph": own_found[: len(few)],
+        f"The same, among {NEIGHBOURS - 1} others": ask(in_documents(few, dev)),
+        "Its whole paper in COVID-QA": ask(papers),
+    }
+    return [report(name, reader.policy, found) for name, found in cases.items() if found]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--run_dir", default="pretrained")
+    parser.add_argument("--run_dir")
     parser.add_argument("--data_file", default="squad")
     parser.add_argument("--squad2_file", help="SQuAD 2.0's dev set")
     parser.add_argument("--covid_file", help="COVID-QA, whose contexts are whole papers")
     parser.add_argument("--questions", type=int, default=1000, help="from each half")
     parser.add_argument("--long_questions", type=int, default=100, help="for long contexts")
-    parser.add_argument("--write", action="store_true", help="store the fit in the run folder")
+    parser.add_argument("--write", action="store_true")
     arguments = parser.parse_args()
-    run, size = Run.open(arguments.run_dir), arguments.questions
-    model, examples = open_model(run), read_labelled(arguments.data_file, False)
-    fitted_on = set(sorted({example.article for example in examples})[::2])
-    fitted = calibration.calibrate(model, [e for e in examples if e.article in fitted_on], size)
-    if fitted is None:
-        parser.error("there are too few questions, or too few right or wrong answers, to fit on")
+    files = arguments.data_file, arguments.squad2_file, arguments.covid_file
+    dev, squad2, papers = (read_labelled(file, False) if file else [] for file in files)
+    reader, sizes = Reader.load(arguments.run_dir), (arguments.questions, arguments.long_questions)
     if arguments.write:
-        write_calibration(run.path, fitted)
-    print(fitted, end="\n\n")
-
-    def ask(pairs):
-        return calibration.outcomes(model, list(pairs))
-
-    held_out = [example for example in examples if example.article not in fitted_on]
-    pairs = calibration.balanced_sample(held_out, size)
-    found = ask(pairs)
-    own, own_found = pairs[::2], [one for one in found if one.answerable]
-    few = own[: arguments.long_questions]
-    cases = {
-        "Its paragraph, or another of its article": found,
-        "Its paragraph, or that less the answer's sentence": own_found
-        + ask(filter(None, map(without_its_sentence, own))),
-        "Its paragraph": own_found[: len(few)],
-        f"The same, among {NEIGHBOURS - 1} others": ask(in_documents(few, held_out)),
-    }
-    if arguments.squad2_file:
-        unseen = [
-            e for e in read_labelled(arguments.squad2_file, False) if e.article not in fitted_on
-        ]
-        cases["SQuAD 2.0 dev"] = ask(sample(unseen, size))
-    if arguments.covid_file:
-        papers = read_labelled(arguments.covid_file, False)
-        cases["COVID-QA"] = ask(sample(papers, arguments.long_questions))
-    print_table([report(name, fitted, found) for name, found in cases.items()], "markdown")
+        articles = fitting_articles(dev)
+        fitted_on = [example for example in dev if example.article in articles]
+        if not (fitted := calibration.calibrate(reader.model, fitted_on, sizes[0])):
+            parser.error(
+                "there are too few questions, or too few right or wrong answers, to fit on"
+            )
+        write_calibration(reader.run.path, fitted)
+        reader = Reader.load(arguments.run_dir)
+    if not reader.calibrated:
+        parser.error("this run has no calibration; --write fits one")
+    print_table(measure(reader, dev, squad2, sample(papers, sizes[1]), *sizes), "markdown")
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ def many_calls(reader, examples, calls):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--run_dir", default="pretrained")
+    parser.add_argument("--run_dir", default="pretrained:bidaf_plus")
     parser.add_argument("--data_file", default="squad")
     parser.add_argument("--calls", type=int, default=50_000)
     arguments = parser.parse_args()

@@ -1,7 +1,7 @@
 """Text in to answer out on real dev questions: our readers against DistilBERT.
 
     pip install torch transformers
-    python benchmarks/predict.py [--run_dir=D ... --engines=D --data_file=F]
+    python benchmarks/predict.py [--run_dir=D ... --engines=D --data_file=F --record=F]
 
 Each row has a process of its own and may use every core. The rows take turns: in a round each
 answers the same random questions, first some one at a time and then all as a batch. The sample is
@@ -9,6 +9,7 @@ of questions, not of paragraphs, so that few of them share a context.
 """
 
 import argparse
+import json
 import random
 import statistics
 import subprocess
@@ -106,6 +107,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--batch", type=int, default=200, help="questions in a round")
     parser.add_argument("--single", type=int, default=60, help="of them also asked one at a time")
+    parser.add_argument("--record", type=Path, help="also write the rows here, as JSON")
     arguments = parser.parse_args()
     rounds, size = arguments.rounds, arguments.batch
     examples = random.Random(0).sample(
@@ -151,6 +153,9 @@ def main():
     ]
     print_table(rows, "markdown")
     print(f"\n{len(examples):,} questions on {framework.hardware()}.")
+    if arguments.record:
+        record = {"hardware": framework.hardware(), "questions": len(examples), "rows": rows}
+        arguments.record.write_text(json.dumps(record, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -117,24 +117,26 @@ def f1_scores(reader, examples, ask=same, write=same):
     )
 
 
+def measure(reader, examples, questions, changes=CHANGES):
+    examples = [example for example in examples if example.answers]
+    examples = random.Random(0).sample(examples, min(questions, len(examples)))
+    clean, rows = f1_scores(reader, examples), []
+    for name in changes:
+        difference = f1_scores(reader, examples, *CHANGES[name]) - clean
+        mean, margin = difference.mean(), 1.96 * difference.std(ddof=1) / len(examples) ** 0.5
+        interval = {"f1_difference_low": mean - margin, "f1_difference_high": mean + margin}
+        rows.append({"change": name, "f1": clean.mean() + mean, "f1_difference": mean, **interval})
+    return rows
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--run_dir", default="pretrained")
+    parser.add_argument("--run_dir")
     parser.add_argument("--data_file", default="squad")
     parser.add_argument("--questions", type=int, default=1000, help="the size of the sample")
     arguments = parser.parse_args()
-    reader = Reader.load(arguments.run_dir)
-    examples = [e for e in read_labelled(arguments.data_file, False) if e.answers]
-    examples = random.Random(0).sample(examples, min(arguments.questions, len(examples)))
-
-    clean, rows = f1_scores(reader, examples), []
-    for name, change in CHANGES.items():
-        difference = f1_scores(reader, examples, *change) - clean
-        mean, margin = difference.mean(), 1.96 * difference.std(ddof=1) / len(examples) ** 0.5
-        interval = {"f1_difference_low": mean - margin, "f1_difference_high": mean + margin}
-        rows.append({"change": name, "f1_difference": mean, **interval})
-    print(f"{len(examples):,} questions, with {clean.mean():.2f} F1 as they are written.\n")
-    print_table(rows, "markdown")
+    reader, examples = Reader.load(arguments.run_dir), read_labelled(arguments.data_file, False)
+    print_table(measure(reader, examples, arguments.questions), "markdown")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ from qa_zoo.config import Config
 from qa_zoo.config.registry import register
 from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import Run
-from qa_zoo.storage.sources import PRETRAINED
 from qa_zoo.system import framework
 
 if TYPE_CHECKING:
@@ -94,7 +93,7 @@ def build_model(config: Config, *, load_vectors: bool = False) -> "keras.Model":
 
 def load_model(run_dir: str | Path, *, weights: str | None = None) -> "keras.Model":
     """A run's model in float32. `weights` is "best" or "final"; the default prefers "best"."""
-    run = Run.open(PRETRAINED if run_dir is None else run_dir, full_precision=True)
+    run = Run.open(run_dir, full_precision=True)
     framework.start()
     from qa_zoo.answering import engine_keras
 

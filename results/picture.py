@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import card_tables
 import matplotlib
 import tables
 from matplotlib.figure import Figure
@@ -20,8 +21,8 @@ class Point(NamedTuple):
 def points(records):
     """The readers by their time, and the variants by size, as they train on different machines."""
     readers = [
-        Point(row["reader"], 1 / float(row["speed"].removesuffix("x")), float(row["f1"]))
-        for row in tables.readers(records)
+        Point(row["reader"], 1 / float(row["speed"].removesuffix("x")), row["SQuAD 1.1"])
+        for row in card_tables.readers()
     ]
     variants = [
         Point(model, records[name].progress.parameters / 1e6, tables.f1_of(records[name], "joint"))

@@ -1,44 +1,43 @@
-"""Packs a finished `minilm` run, and its two ensembles with `bidaf_plus`, as shipped readers.
+"""Packs a finished run of `minilm12` as the shipped reader.
 
-    python results/readers.py checkpoints/minilm_whole [--data_file=F]
+    python results/readers.py checkpoints/minilm12
 
-The ensembles name their members and hold no weights, so the wheel has each weight once.
-docs/pretrained.md lists the calibrations that must follow.
+It gets its confidence from the training articles that the run held out.
 """
 
 import argparse
+import dataclasses
 import shutil
-from pathlib import Path
 
 import qa_zoo
-from qa_zoo.data.splits import read_labelled
-from qa_zoo.exporting.ensembles import add_dev_score, describe
-from qa_zoo.storage.runs import Ensemble, Run
+from qa_zoo.answering.calibration import calibrate
+from qa_zoo.answering.loading import open_model
+from qa_zoo.data.splits import read_splits
+from qa_zoo.storage.calibration import write_calibration
+from qa_zoo.storage.runs import Run
 from qa_zoo.storage.sources import shipped_folder
 
-MEMBERS = ["pretrained:bidaf_plus", "pretrained:minilm"]
-SHARES = [0.4, 0.6]
-ENSEMBLES = {"pretrained:ensemble": None, "pretrained:cascade": 0.6}  # and their `sure_above`
+
+def pack(source):
+    """It still weighs "no answer", but gives a span unless it is asked not to."""
+    name = f"pretrained:{source.config.model}"
+    shutil.rmtree(folder := shipped_folder(name), ignore_errors=True)
+    qa_zoo.export(source.path, folder, format="onnx", quantize="int8", weights="final")
+    run = Run.open(name)
+    config = run.config.replace(no_answer=False, weighs_no_answer=True)
+    dataclasses.replace(run, config=config).write_settings()
+    return Run.open(name)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("run_dir")
-    parser.add_argument("--data_file", default="squad")
-    arguments = parser.parse_args()
-    dev = read_labelled(arguments.data_file, False)
-    for name in (MEMBERS[1], *ENSEMBLES):
-        shutil.rmtree(folder := shipped_folder(name), ignore_errors=True)
-        if name in ENSEMBLES:
-            ensemble = Ensemble(MEMBERS, SHARES, ENSEMBLES[name])
-            describe(folder, ensemble, [Run.open(member) for member in MEMBERS])
-        else:
-            qa_zoo.export(
-                arguments.run_dir, folder, format="onnx", quantize="int8", weights="final"
-            )
-        add_dev_score(run := Run.open(name), dev, Path(arguments.data_file).name)
-        run.predictions_file().unlink()  # they are SQuAD's text
-        print(f"{name}: {run.dev_score().f1:.2f} F1")
+    parser.add_argument("run", type=Run.open)
+    source = parser.parse_args().run
+    if source.config.model != "minilm12":
+        parser.error("expected a run of minilm12")
+    held_out, run = read_splits(source.config).held_out, pack(source)
+    write_calibration(run.path, calibrate(open_model(run), held_out))
+    print(run.path)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
-"""Rewrites the tables in README.md and docs/results.md from the records beside this file,
-and the README's table of readers from the model card.
+"""Rewrites the tables in README.md, docs/results.md and the model card from the records beside
+this file.
 
 A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`, once it has a row.
 Plain `F1` is always the `joint` decoder's, as in training, `evaluate` and `compare`.
@@ -9,23 +9,20 @@ import re
 import statistics
 from pathlib import Path
 
+import card_tables
+
 from qa_zoo.config.presets import DECODERS, PRESETS
 from qa_zoo.config.settings import differences, settings_in
 from qa_zoo.report import bootstrap
 from qa_zoo.report.results import has_paper_recipe
 from qa_zoo.report.tables import format_table
 from qa_zoo.storage.records import RECORD_FILE, Record
-from qa_zoo.storage.sources import DEFAULT
 
 ROOT = Path(__file__).parents[1]
-PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
-CARD = ROOT / "docs" / "pretrained.md"
+PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "pretrained.md")
 VARIANTS = [name for name, preset in PRESETS.items() if preset.paper]
 TRAINING_QUESTIONS = 87_599
 TRADE_WORDS = r"\(R\)| Processor @"  # left out of a CPU's name
-
-DISTILBERT = "DistilBERT, ONNX int8"  # as benchmarks/predict.py names it
-DISTILBERT_F1 = "86.9"  # as published
 
 # Clary's dev F1 is against the first gold answer alone. It is by model and step.
 CLARY_F1 = {
@@ -62,30 +59,6 @@ def read_records():
     folders = sorted(path.parent for path in results.rglob(RECORD_FILE))
     records = {folder.relative_to(results).as_posix(): Record.open(folder) for folder in folders}
     return dict(sorted(records.items(), key=lambda item: list(PRESETS).index(item[1].config.model)))
-
-
-def reader_table(section):
-    """The table under a heading of the model card, by the readers' names."""
-    text = CARD.read_text("utf-8").split(f"\n## {section}\n")[1]
-    table = re.search(r"^\| Reader \|.*?(?=\n\n)", text, re.M | re.S)[0]
-    heading, _, *rows = (
-        [cell.strip(" `") for cell in line.split("|")[1:-1]] for line in table.split("\n")
-    )
-    return {row[0]: dict(zip(heading, row, strict=True)) for row in rows}
-
-
-def readers(_records):
-    """The headline figures of the two sections that give each with its method."""
-    scored = reader_table("Scores") | {DISTILBERT: {"Its F1": DISTILBERT_F1}}
-    return [
-        {
-            "reader": re.sub("^pretrained:|,.*", "", name) + " (default)" * (name == DEFAULT),
-            "f1": scored[name]["Its F1"],
-            "speed": timed["To DistilBERT"] or "1x",
-            "MB": int(timed["On disk (MB)"]),
-        }
-        for name, timed in reader_table("Speed").items()
-    ]
 
 
 def recipe(record):
@@ -259,14 +232,15 @@ def decoders(records):
 
 TABLES = {
     table.__name__: table
-    for table in (readers, papers, runs, costs, first_gold, seeds, claims, studies, decoders)
+    for table in (papers, runs, costs, first_gold, seeds, claims, studies, decoders)
 }
 
 
 def with_tables(page, records):
     def table(found):
-        rows = TABLES[found[2]](records)
-        tables = rows if found[2] == "costs" else [rows]
+        name = found[2]
+        rows = TABLES[name](records) if name in TABLES else card_tables.TABLES[name]()
+        tables = rows if name == "costs" else [rows]
         return found[1] + "".join(f"\n{format_table(t, 'markdown')}\n" for t in tables if t) + "\n"
 
     return re.sub(r"(<!-- table: (\w+) -->\n).*?(?=<!-- end -->)", table, page, flags=re.S)

@@ -7,6 +7,7 @@ import pytest
 
 from qa_zoo import Reader
 from qa_zoo.cli import main
+from qa_zoo.documents.answers import MIN_CONFIDENCE
 from qa_zoo.documents.asking import Asker
 from qa_zoo.documents.index import Index
 
@@ -33,7 +34,7 @@ def ask(asker, tmp_path, monkeypatch):
         for name, text in ({f"{n}": text for n, text in enumerate(texts)} | named).items():
             (path := Path("docs", f"{name}.md")).parent.mkdir(exist_ok=True, parents=True)
             path.write_text(text)
-        return asker.ask(Index("docs"), question, 1, 0.5)
+        return asker.ask(Index("docs"), question, 1, MIN_CONFIDENCE)
 
     return ask
 

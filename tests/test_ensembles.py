@@ -173,7 +173,7 @@ def test_a_run_outlives_a_new_release_of_its_teacher(no_rnn, tmp_path, monkeypat
     named = with_teacher("named", "pretrained:bidaf_plus")
     own = with_teacher("own", Run.open(named.teacher).path)
     qa_zoo.train(named), qa_zoo.train(own)
-    monkeypatch.setattr("qa_zoo.training.teacher._digest", lambda _: "of other weights")
+    monkeypatch.setattr(Run, "digest", lambda _: "of other weights")
     assert Run.open(qa_zoo.train(named.replace(max_steps=2))).progress().step == 2
     assert "pretrained:bidaf_plus has changed since" in capsys.readouterr().err
     with pytest.raises(InputError, match="the content of teacher differs"):

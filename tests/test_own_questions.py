@@ -103,7 +103,7 @@ def test_measures_and_faults():
         trial((), 0.5, "oats", is_found=False),
     ]
     assert [t.fault(0.5) for t in trials] == ["", "confidence", "reading", "search", "confidence"]
-    assert list(measures(trials).values()) == [5, 4, 75, 50, 75, 25, 25, 50, 100, 0.4]
+    assert list(measures(trials, 0.5).values()) == [5, 4, 75, 50, 75, 25, 25, 50, 100, 0.4]
 
 
 def test_the_command_reports_each_failure(run):
@@ -137,12 +137,13 @@ def test_the_command_refuses_what_it_cannot_do(capsys):
 @pytest.mark.parametrize(("bias", "is_saved"), [(-5, True), (1, False)])
 def test_a_fit_is_saved_only_if_it_is_better(run, bias, is_saved):
     write(*[{"question": WHO, "answer": "Ines Varga"}] * 15, *[{"question": WHO}] * 5)
-    order = read_weights(built_in()).order
+    order = read_weights(built_in("ranker")).order
     write_weights("before.json", Weights(order, {"bias": bias}))
     run(*EVALUATE, "--calibration=before.json", "--fit=after.json")
     assert Path("after.json").exists() == is_saved
     if is_saved:
-        [answer] = Documents("docs", "pretrained:bidaf_plus", calibration="after.json").ask(WHO)
+        documents = Documents("docs", "pretrained:bidaf_plus", calibration="after.json")
+        [answer] = documents.ask(WHO, min_confidence=0)
         assert 0.5 < answer.confidence < 0.8
 
 

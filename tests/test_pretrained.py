@@ -1,15 +1,13 @@
-"""The readers that come with the package. "pretrained" always names the released one."""
+"""The readers that come with the package."""
 
 import json
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 from helpers import DEV, ROOT, SHARED_DEV, TRAIN, assert_follows_flagfile, finish, start
 
 from qa_zoo import Config, Reader, evaluate, export, metrics, train
-from qa_zoo.config.flagfiles import read_config
-from qa_zoo.config.settings import SETTINGS, differences
 from qa_zoo.data.examples import Gold
 from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
@@ -17,7 +15,6 @@ from qa_zoo.storage.runs import Run
 from qa_zoo.storage.sources import READERS
 
 EXAMPLES = read_data(DEV).examples
-CARD = (ROOT / "docs" / "pretrained.md").read_text()
 ASKED = [e.question for e in EXAMPLES], [e.context for e in EXAMPLES]
 
 
@@ -40,13 +37,15 @@ def test_one_question_does_not_wait_for_scipy():
 
 @pytest.mark.slow
 def test_its_onnx_file_and_its_keras_weights_are_one_model():
-    readers = (Reader.load("pretrained", weights=which) for which in (None, "final"))
+    readers = (Reader.load("pretrained:bidaf_plus", weights=which) for which in (None, "final"))
     fast, keras = (reader.answer_batch(*ASKED) for reader in readers)
     for [ours], [theirs] in zip(fast, keras, strict=True):
         assert (ours.text, ours.score) == (theirs.text, pytest.approx(theirs.score, abs=1e-4))
 
 
-@pytest.mark.parametrize("name", ["pretrained", pytest.param(None, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "name", ["pretrained:bidaf_plus", pytest.param(None, marks=pytest.mark.slow)]
+)
 def test_it_finds_an_answer_at_the_end_of_20_000_words(name):
     filler = " ".join(dict.fromkeys(e.context for e in EXAMPLES))
     context = f"{filler} " * (20_000 // len(filler.split()) + 1)
@@ -55,30 +54,30 @@ def test_it_finds_an_answer_at_the_end_of_20_000_words(name):
     assert answer.text == "Marta Quill"
 
 
-def test_it_was_trained_from_its_flagfile():
-    assert_follows_flagfile(Run.open("pretrained").config, "bidaf_plus")
-    stored, wanted = (
-        Run.open("pretrained:minilm").config,
-        read_config(ROOT / "flags" / "minilm_whole.flags"),
-    )
-    assert not differences(stored, wanted, SETTINGS.keys() - wanted.given.keys())
+@pytest.mark.parametrize("name", ["minilm12", "bidaf_plus"])
+def test_it_was_trained_from_its_flagfile(name):
+    run = Run.open(f"pretrained:{name}")
+    assert_follows_flagfile(run.config, name)
+    assert run.progress().finished
+
+
+def record_of(name):
+    return json.loads((ROOT / "results" / "readers" / f"{name}.json").read_text())
 
 
 @pytest.mark.parametrize("name", READERS)
-def test_each_reader_is_listed_calibrated_and_as_good_as_its_card_says(name, run):
-    source = f"pretrained:{name}"
-    assert source in run("models") and Reader.load(source).calibrated
-    score = Run.open(source).dev_score()
-    stated = re.search(rf"^\| `{source}` \| (\S+) \| (\S+) \|", CARD, re.M).groups()
-    # The progress of bidaf_plus is the first release's, from before answers were whole spans.
-    assert [score.exact_match, score.f1] == pytest.approx(
-        list(map(float, stated)), abs=0.4 if name == "bidaf_plus" else 0.06
-    )
+def test_each_reader_is_listed_and_is_the_one_that_its_card_measured(name, run):
+    reader, record = Reader.load(f"pretrained:{name}"), record_of(name)
+    assert f"pretrained:{name}" in run("models")
+    assert reader.run.digest() == record["digest"], "run benchmarks/card.py"
+    assert asdict(reader.policy.calibration) == record["calibration"]
+    assert reader.run.dev_score().f1 == record["scores"]["SQuAD 1.1"]
 
 
 @pytest.mark.parametrize(
     ("name", "exact_match", "f1"),
     [
+        ("minilm12", 91.3, 97.7),
         ("ensemble", 88.7, 97.4),
         ("cascade", 89.3, 97.8),
         ("minilm", 86.7, 96.9),
@@ -91,12 +90,29 @@ def test_each_reader_keeps_its_score_on_the_sample(name, exact_match, f1):
     assert [scores["exact_match"], scores["f1"]] == pytest.approx([exact_match, f1], abs=1.5)
 
 
-def test_the_default_is_the_ensemble_but_export_keeps_the_released_reader(tmp_path):
-    members = Run.open(None).members()
-    assert [member.path for member in members] == [
-        Run.open(name).path for name in ("pretrained", "pretrained:minilm")
-    ]
-    assert Run.open(export(None, tmp_path, format="compact")).config.model == "bidaf_plus"
+def test_pretrained_is_the_default_everywhere(tmp_path):
+    assert Run.open(None) == Run.open("pretrained") == Run.open("pretrained:minilm12")
+    assert Run.open(export(None, tmp_path, format="compact")).config.model == "minilm12"
+
+
+@pytest.mark.slow
+def test_a_fine_tune_from_when_pretrained_was_bidaf_plus_answers_and_resumes(tmp_path, monkeypatch):
+    files = {"train_file": DEV, "dev_file": TRAIN, "run_dir": tmp_path / "run"}
+    config = Config(init_from="pretrained", max_steps=1, **files)
+    with monkeypatch.context() as then:
+        then.setattr("qa_zoo.storage.sources.DEFAULT", "pretrained:bidaf_plus")
+        train(config)
+    run = Run.open(train(config.replace(max_steps=2)))
+    assert (run.config.model, run.progress().step) == ("bidaf_plus", 2)
+    assert evaluate(run.path, DEV)["f1"] > 80
+
+
+def test_a_near_miss_gets_a_span_that_is_not_trusted():
+    reader, text = Reader.load(), "Employees get 27 days of holiday a year."
+    [holidays] = reader.answer("How many days of holiday do employees get?", text)
+    [sick] = reader.answer(near_miss := "How many sick days do employees get?", text)
+    assert holidays.text == "27" and holidays.confidence > 0.5 > sick.confidence
+    assert not reader.answer(near_miss, text, no_answer_threshold=0.5)
 
 
 @pytest.mark.parametrize("case", [str.upper, str.lower, str.title])
@@ -106,6 +122,21 @@ def test_the_default_reads_any_letter_case(case):
     )
     [answer] = Reader.load().answer("What do tickets cost?", case(context))
     assert answer.text.lower() == "four pounds"
+
+
+@pytest.mark.parametrize(
+    ("typed", "is_slip"),
+    [
+        *[(word, True) for word in ("lighthuose", "lighthose", "Lightthouse", "lighthoues")],
+        *[(word, False) for word in ("lighthoose", "ighthouse", "lighthouses", "trail")],
+    ],
+)
+def test_a_slip_in_a_question_is_read_as_the_word_of_the_text(typed, is_slip):
+    reader, text = Reader.load(), "Ines Varga began the trial. Marta Quill began the lighthouse."
+    found, *meant = (
+        reader.answer(f"Who began the {x}?", text) for x in (typed, "lighthouse", "trial")
+    )
+    assert (found in meant) == is_slip
 
 
 def test_the_default_doubts_a_text_that_does_not_say():
@@ -123,7 +154,7 @@ def test_fine_tuning_teaches_it_something_new_and_keeps_what_it_knew(tmp_path):
         examples = [replace(e, answers=(Gold(" ".join(e.context.split()[:2]), 0),)) for e in asked]
         files[name] = tmp_path / f"{name}.json"
         files[name].write_text(json.dumps(to_squad(examples + usual * (path == TRAIN))))
-    config = Config(init_from="pretrained", run_dir=tmp_path / "run", epochs=6, **files)
+    config = Config(init_from="pretrained:bidaf_plus", run_dir=tmp_path / "run", epochs=6, **files)
     before, *_, after = Run.open(train(config)).progress().curve
     assert before.exact_match < 30 and after.exact_match > 70
     found = Reader.load(config.run_dir, weights="final").answer_batch(*ASKED)
@@ -134,9 +165,5 @@ def test_fine_tuning_teaches_it_something_new_and_keeps_what_it_knew(tmp_path):
 @pytest.mark.slow
 @pytest.mark.skipif(not SHARED_DEV.exists(), reason="needs SQuAD's dev set in ../shared/data")
 def test_it_scores_what_its_card_says():
-    command = "evaluate", "--run_dir=pretrained", f"--data_file={SHARED_DEV}", "--json"
-    scores = json.loads(finish(start(*command))[0])
-    stated = re.search(r"\| `pretrained:bidaf_plus` \| (\S+) \| (\S+) \|", CARD).groups()
-    assert [scores["exact_match"], scores["f1"]] == pytest.approx(
-        list(map(float, stated)), abs=0.06
-    )
+    scores = evaluate("pretrained:bidaf_plus", SHARED_DEV)
+    assert scores["f1"] == pytest.approx(record_of("bidaf_plus")["scores"]["SQuAD 1.1"], abs=0.06)

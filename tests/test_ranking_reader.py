@@ -103,7 +103,7 @@ def test_what_cannot_learn_or_teach_ranking_is_refused(folder, tmp_path):
     other = import_checkpoint(Made(tmp_path / "made", "roberta", "rank").source, tmp_path / "other")
     for teacher, cause in {
         other.path: "other word pieces",
-        "pretrained:minilm": "a ranker",
+        "pretrained:bidaf_plus": "a ranker",
     }.items():
         with pytest.raises(InputError, match=cause):
             qa_zoo.train(ranking_run(folder, "new", rank_teacher=teacher))

@@ -2,6 +2,7 @@
 
 import html
 import runpy
+import sys
 from dataclasses import replace
 
 import pytest
@@ -15,6 +16,7 @@ from qa_zoo.report import bootstrap
 from qa_zoo.report.results import has_paper_recipe
 from qa_zoo.storage.records import predictions_file
 
+sys.path.append(str(ROOT / "results"))  # its scripts import each other
 SCRIPT = runpy.run_path(str(ROOT / "results" / "tables.py"))
 RECORDS = SCRIPT["read_records"]()
 
@@ -23,8 +25,8 @@ RECORDS = SCRIPT["read_records"]()
 def test_the_tables_are_those_of_the_records(page):
     text = page.read_text("utf-8")
     assert SCRIPT["with_tables"](text, RECORDS) == text, "run results/tables.py"
-    fewer = {name: record for name, record in RECORDS.items() if name != "tuned/baseline"}
-    assert SCRIPT["with_tables"](text, fewer) != text
+    assert SCRIPT["with_tables"](text.replace("|\n\n<!-- end", "|9\n\n<!-- end"), RECORDS) == text
+    assert "|\n\n<!-- end" in text
 
 
 def test_each_variant_has_one_row_which_passes_its_paper_and_has_the_f1_of_compare():
@@ -92,8 +94,7 @@ def test_a_study_or_a_seed_changes_only_what_it_is_about():
         assert changes(f"seeds/bidaf_{seed}", "tuned/bidaf") == {"seed": seed}
 
 
-def test_the_picture_is_that_of_the_tables(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "results")
+def test_the_picture_is_that_of_the_tables():
     picture = runpy.run_path(str(ROOT / "results" / "picture.py"))
     described = picture["description"](*picture["points"](RECORDS))
     assert described in html.unescape(picture["FILE"].read_text("utf-8")), "run results/picture.py"

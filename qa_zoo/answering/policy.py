@@ -13,7 +13,7 @@ import numpy as np
 
 from qa_zoo.config import ModelSpec
 from qa_zoo.errors import InputError
-from qa_zoo.storage.calibration import Calibration
+from qa_zoo.storage.calibration import Calibration, Logistic
 
 NO_ANSWER_THRESHOLD = 0.5
 LOW_CONFIDENCE = 0.5  # below this, an answer is more likely wrong than right
@@ -72,11 +72,19 @@ class Policy:
         """
         if not self.calibration:
             return score * sigmoid(span.logit) if self.weighs_no_answer else score
-        answerable, right = (
-            sigmoid(part.logit * span.logit + part.share * span.share + part.bias)
-            for part in (self.calibration.answerable, self.calibration.right)
-        )
+        parts = self.calibration.answerable, self.calibration.right
+        answerable, right = (sigmoid(_log_odds(part, span)) for part in parts)
         return answerable * right
+
+    def right_if_answerable(self, span: Any) -> float:
+        """The chance that a `Span` is right, once its text is known to hold an answer."""
+        if not self.calibration:
+            return math.exp(span.share)
+        return sigmoid(_log_odds(self.calibration.right, span))
+
+
+def _log_odds(part: Logistic, span: Any) -> Any:
+    return part.logit * span.logit + part.share * span.share + part.bias
 
 
 def no_answer_probability(span_logit: float) -> float:

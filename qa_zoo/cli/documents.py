@@ -11,7 +11,6 @@ from rich.text import Text
 from qa_zoo.answering.reader import Reader
 from qa_zoo.cli import flags as shared
 from qa_zoo.errors import InputError
-from qa_zoo.storage.sources import DEFAULT
 from qa_zoo.system.console import one_line, say, stderr
 from qa_zoo.system.files import decode, naming
 from qa_zoo.system.limits import check_question
@@ -35,8 +34,7 @@ def define_choices(values: shared.Flags) -> None:
 
 
 def define_asker(values: shared.Flags) -> None:
-    description = f"A run folder, pretrained:NAME or hf:MODEL_ID. Default: {DEFAULT}."
-    flags.DEFINE_string("run_dir", None, description, values)
+    shared.define_run_dir(values)
     shared.define_weights(values)
     define_choices(values)
     shared.define_plugin(values)

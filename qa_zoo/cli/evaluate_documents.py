@@ -5,9 +5,10 @@ from typing import Any
 
 from absl import flags
 
-from qa_zoo.answering.policy import LOW_CONFIDENCE, check_options
+from qa_zoo.answering.policy import check_options
 from qa_zoo.cli import documents
 from qa_zoo.cli import flags as shared
+from qa_zoo.documents.answers import MIN_CONFIDENCE
 from qa_zoo.errors import InputError
 from qa_zoo.report.tables import print_table
 from qa_zoo.system.console import one_line, print_json, say
@@ -23,7 +24,7 @@ def define(values: shared.Flags) -> None:
     )
     flags.DEFINE_multi_string("documents", None, description, values)
     description = "With --documents: an answer is sure from this confidence on."
-    flags.DEFINE_float("min_confidence", LOW_CONFIDENCE, description, 0, 1, values)
+    flags.DEFINE_float("min_confidence", MIN_CONFIDENCE, description, 0, 1, values)
     description = (
         "With --documents: fit the confidence on the questions, and write it to this file, for "
         "--calibration, if it is better on questions held out."

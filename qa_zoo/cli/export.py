@@ -2,7 +2,6 @@ from absl import flags
 
 from qa_zoo.cli import flags as shared
 from qa_zoo.exporting.formats import FORMATS, export
-from qa_zoo.storage.sources import PRETRAINED
 
 
 def define(values: shared.Flags) -> None:
@@ -15,7 +14,7 @@ def define(values: shared.Flags) -> None:
         values,
     )
     flags.DEFINE_enum("quantize", None, ["int8"], "Round an ONNX export's weights.", values)
-    shared.define_reader(values, PRETRAINED)
+    shared.define_reader(values)
     del values.threads
 
 

@@ -67,9 +67,13 @@ def define_max_answer_tokens(values: Flags) -> None:
     flags.DEFINE_integer("max_answer_tokens", None, description, 1, None, values)
 
 
-def define_reader(values: Flags, default: str = DEFAULT) -> None:
-    description = f"A run folder, pretrained:NAME or hf:MODEL_ID. Default: {default}."
+def define_run_dir(values: Flags) -> None:
+    description = f"A run folder, pretrained:NAME or hf:MODEL_ID. Default: {DEFAULT}."
     flags.DEFINE_string("run_dir", None, description, values)
+
+
+def define_reader(values: Flags) -> None:
+    define_run_dir(values)
     define_weights(values)
     define_plugin(values)
     define_threads(values)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from qa_zoo.answering.policy import LOW_CONFIDENCE
 from qa_zoo.documents.candidates import Candidate
 from qa_zoo.documents.excerpts import Range
 from qa_zoo.documents.inventory import Inventory
@@ -14,7 +13,7 @@ from qa_zoo.documents.passages import sentence_around
 from qa_zoo.documents.ranking import Choice, Weights, choose
 from qa_zoo.documents.search import Hit, Search
 
-MIN_CONFIDENCE = LOW_CONFIDENCE
+MIN_CONFIDENCE = 0.6  # a wrong answer costs more than a right passage that is shown as "not sure"
 CLOSEST = 3  # passages that are shown when no answer is sure
 _WORTH_SHOWING = 0.1  # the least confidence of one
 _APT = 0.8  # of the question, that the sentences of two answers have if they can conflict
@@ -152,20 +151,15 @@ def _rivals(candidates: Sequence[Candidate], weights: Weights) -> list[Choice]:
 
 def _is_value(choice: Choice) -> bool:
     """A few trusted words, in a sentence that is about just what was asked."""
-    is_apt = _is_trusted(choice.candidate) and choice.evidence["sentence_named"] >= _APT
+    is_apt = choice.candidate.is_trusted and choice.evidence["sentence_named"] >= _APT
     return is_apt and len(_gist(choice).split()) <= _VALUE_WORDS
-
-
-def _is_trusted(candidate: Candidate) -> bool:
-    """Whether the question wants a short span, and the reader is sure of this one."""
-    return candidate.evidence["span_chance"] >= MIN_CONFIDENCE
 
 
 def _text_range(choice: Choice) -> Range:
     """A sure answer has a short span only if that is sure too. A guess claims less."""
     candidate, span = choice.candidate, choice.candidate.span
     is_guess = choice.confidence < MIN_CONFIDENCE and candidate.evidence["span_chance"] > 0
-    if span and (_is_trusted(candidate) or is_guess):
+    if span and (candidate.is_trusted or is_guess):
         return max(span.start, candidate.excerpt.start), min(span.end, candidate.excerpt.end)
     return candidate.entry
 

@@ -77,9 +77,14 @@ class Aids:
         own = run.path / ranking.WEIGHTS_FILE
         if own.is_file() and (weights := ranking.read_weights(own)).fitted_with == self.models:
             return weights
-        kinds = ["ranker"] if run.config.ranks else list(self.models)
-        weights = ranking.read_weights(ranking.built_in(*kinds[:1]))
+        weights = ranking.read_weights(self.built_in(run))
         return dataclasses.replace(weights, fitted_with=self.models)
+
+    def built_in(self, run: Run) -> Path:
+        """Our file of weights for the evidence at hand. The embedder's needs a ranking score."""
+        if not (self.ranker or run.config.ranks):
+            return ranking.built_in("words")
+        return ranking.built_in("embedder" if self.embedder else "ranker")
 
 
 class Asker:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import pairwise
 
-from qa_zoo.answering.policy import Policy, sigmoid
+from qa_zoo.answering.policy import LOW_CONFIDENCE, Policy, sigmoid
 from qa_zoo.answering.spans import Span
 from qa_zoo.documents import wording
 from qa_zoo.documents.excerpts import Excerpt, Outline, Range
@@ -17,6 +17,7 @@ _CELL = re.compile(r"([^:;]+): (.+?)(?=; [^:;]+: |$)")
 _WORDING_CHARACTERS = 1000  # of a question, that each sentence is compared with
 _SUREST = 1 - 1e-4
 _NO_SPAN = -math.log(1e4)
+_LEAST_TRUSTED = 0.05  # below this confidence, a reader's best span is an arbitrary one
 _FAR_BEHIND = -12.0  # in logits, behind the best span of any passage
 
 
@@ -25,7 +26,8 @@ class Candidate:
     """`sentence` is a number in the `outline`, and `span` the reader's best within it, if any.
 
     `entry` is the sentence with what it needs. docs/formats.md describes the `evidence`, in which
-    nothing is on one reader's own scale.
+    nothing is on one reader's own scale. `is_trusted` says that the question wants a short span,
+    and that this one is likely right if the excerpt is.
     """
 
     hit: Hit
@@ -35,6 +37,7 @@ class Candidate:
     entry: Range
     span: Span | None
     evidence: dict[str, float]
+    is_trusted: bool
 
     @property
     def quoted(self) -> str:
@@ -149,9 +152,11 @@ def _of_passage(
         quoted, label = excerpt.lead + outline.of(excerpt.sentences), outline.label(number)
         entry, is_first = outline.entry(number, excerpt), number > 0 and [number] == body[:1]
         likeness = max(asked.likeness(heading), asked.likeness(label))
-        if asked.wants_span and outline.is_row(number):
-            entry = _cell(asked, outline, number) or entry
-        excerpt_odds = max(odds[n] for n in excerpt.sentences)
+        cell = (
+            _cell(asked, outline, number) if asked.wants_span and outline.is_row(number) else None
+        )
+        entry, excerpt_odds = cell or entry, max(odds[n] for n in excerpt.sentences)
+        has_value = bool(cell) or sigmoid(excerpt_odds) >= _LEAST_TRUSTED
         evidence = of_passage | {
             "reader": odds[number],
             "chance": sigmoid(odds[number]),
@@ -161,6 +166,7 @@ def _of_passage(
             "span_behind": behind[number] * asked.wants_span,
             "excerpt_reader": excerpt_odds,
             "excerpt_chance": sigmoid(excerpt_odds),
+            "plausible": float(has_value or not asked.wants_span),
             "excerpt_behind": max(behind[n] for n in excerpt.sentences),
             "sentence": asked.coverage(asked.stems(sentence)),
             "sentence_named": asked.coverage(asked.stems(sentence) | asked.stems(label) | names),
@@ -175,7 +181,10 @@ def _of_passage(
             "sentence_length": math.log(len(sentence.split()) or 1),
             "near_miss": float(number in near_misses),
         }
-        yield Candidate(hit, outline, number, excerpt, entry, span, evidence)
+        is_trusted = evidence["span_chance"] >= _LEAST_TRUSTED and (
+            policy.right_if_answerable(span) >= LOW_CONFIDENCE
+        )
+        yield Candidate(hit, outline, number, excerpt, entry, span, evidence, is_trusted)
 
 
 def _near_misses(asked: _Asked, hit: Hit, outline: Outline, missing: Set[str]) -> set[int]:

@@ -18,7 +18,7 @@ FEWEST_QUESTIONS = 20
 # More of any of these makes an answer likelier to be right, so none gets a negative weight.
 CONFIDENCE = (
     *("lead", "passage", "excerpt", "excerpt_pairs", "heading", "span_chance", "excerpt_reader"),
-    "ranker",
+    *("plausible", "ranker"),
 )
 _SENTENCE_WEIGHT = 0.3  # of choosing the very sentence, beside choosing a right excerpt
 _RIDGE = 10.0  # on standardized weights
@@ -50,23 +50,34 @@ class Refit(NamedTuple):
 
 def without_answer(question: Question, read: Considered, policy: Policy) -> list[Candidate]:
     """The candidates if the passages with the answer were not there, or none if none has it."""
-    kept = [
+    kept = _places(question, read, False)
+    return _among(read, kept, policy) if len(kept) < len(read.found.hits) else []
+
+
+def alone(question: Question, read: Considered, policy: Policy) -> list[list[Candidate]]:
+    """The candidates if search found one passage, as it does in few documents: the first with the
+    answer, and the first without. Each leads the rest by far, and only one is right."""
+    return [_among(read, _places(question, read, has)[:1], policy) for has in (True, False)]
+
+
+def _places(question: Question, read: Considered, has_answer: bool) -> list[int]:
+    return [
         at
         for at, hit in enumerate(read.found.hits)
-        if not question.is_answered_by(hit.passage.body.text, hit.file, most=None)
+        if question.is_answered_by(hit.passage.body.text, hit.file, most=None) == has_answer
     ]
-    if len(kept) == len(read.found.hits):
-        return []
+
+
+def _among(read: Considered, kept: Sequence[int], policy: Policy) -> list[Candidate]:
     found = dataclasses.replace(read.found, hits=[read.found.hits[at] for at in kept])
     return candidates(found, [read.spans[at] for at in kept], policy)
 
 
-def fit(cases: Sequence[Case]) -> Weights:
+def fit(cases: Sequence[Case], made_up: Sequence[Case] = ()) -> Weights:
     """The order first, and then the confidence on what that order puts first, because the best of
-    many candidates looks better than it is."""
-    cases = [case for case in cases if case.candidates]
-    order = _fit_order(cases)
-    return Weights(order, _fit_confidence(_firsts(cases, Weights(order, {})), {}))
+    many candidates looks better than it is. `made_up` cases count for the confidence alone."""
+    order = _fit_order([case for case in cases if case.candidates])
+    return Weights(order, _fit_confidence(_firsts([*cases, *made_up], Weights(order, {})), {}))
 
 
 def check_count(questions: int) -> None:
@@ -141,7 +152,7 @@ def _fit_confidence(rows: Sequence[_First], prior: Mapping[str, float]) -> dict[
 
 def _fit_order(cases: Sequence[Case]) -> dict[str, float]:
     known = dict.fromkeys(name for case in cases for name in case.candidates[0].evidence)
-    names = [name for name in known if name not in ("bias", "near_miss", "ranker")]
+    names = [name for name in known if name not in ("bias", "near_miss", "plausible", "ranker")]
     tables, labels, counts = [], [], []
     for question, its, weight in cases:
         table = np.array([[one.evidence.get(name, 0.0) for name in names] for one in its])

@@ -70,7 +70,7 @@ def choose(candidates: Sequence[Candidate], weights: Weights) -> Iterator[Choice
 
 def chance(evidence: Mapping[str, float], weights: Weights) -> float:
     fitted = sigmoid(_weighed(evidence, weights.confidence))
-    return fitted * _NEAR_MISS_CHANCE if evidence["near_miss"] else fitted
+    return min(fitted, _NEAR_MISS_CHANCE) if evidence["near_miss"] else fitted
 
 
 def _weighed(evidence: Mapping[str, float], weights: Mapping[str, float]) -> float:
@@ -89,7 +89,7 @@ def _repeats(other: Candidate, best: Candidate) -> bool:
     return _is_within(other, best) or 2 * shared > one.end - one.start
 
 
-def built_in(kind: str = "words") -> Path:
+def built_in(kind: str) -> Path:
     """The file of the weights that come with the package."""
     return Path(__file__).with_name(f"weights-{kind}.json")
 

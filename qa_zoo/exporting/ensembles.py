@@ -5,6 +5,7 @@ from pathlib import Path
 
 from qa_zoo.answering.calibration import calibrate
 from qa_zoo.answering.evaluation import evaluate_model
+from qa_zoo.answering.inference import Model
 from qa_zoo.answering.loading import open_model
 from qa_zoo.answering.policy import Policy
 from qa_zoo.data.examples import Example
@@ -48,8 +49,8 @@ def write_ensemble(
             copy_run(member, folder / name)
         run = describe(folder, ensemble, members)
         if data_file:
-            add_dev_score(run, dev, Path(data_file).name)
-            write_calibration(folder, calibrate(open_model(run), dev))
+            add_dev_score(run, model := open_model(run), dev, Path(data_file).name)
+            write_calibration(folder, calibrate(model, dev))
     if not dev:
         say("Without --data_file, the ensemble has no dev score and no calibrated confidence.")
 
@@ -81,9 +82,9 @@ def describe(folder: Path, ensemble: Ensemble, members: Sequence[Run]) -> Run:
     return run
 
 
-def add_dev_score(run: Run, dev: Sequence[Example], dev_name: str) -> None:
-    """Score a run that has none, as training would have at its last step."""
-    result, progress = evaluate_model(open_model(run), dev)["joint"], run.progress()
+def add_dev_score(run: Run, model: Model, dev: Sequence[Example], dev_name: str) -> None:
+    """Score a run's model, as training would have at its last step."""
+    result, progress = evaluate_model(model, dev)["joint"], run.progress()
     progress.curve = [result.dev_score(dev, progress.step, progress.seconds, None)]
     write_json(run.predictions_file(), result.predictions)
     run.write_progress(progress)

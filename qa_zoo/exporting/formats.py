@@ -8,7 +8,6 @@ from qa_zoo.errors import InputError
 from qa_zoo.exporting.compact import copy_run, write_compact, write_description
 from qa_zoo.storage.calibration import read_calibration
 from qa_zoo.storage.runs import ONNX_FILE, Run
-from qa_zoo.storage.sources import PRETRAINED
 from qa_zoo.system import framework
 from qa_zoo.system.console import say
 from qa_zoo.system.files import user_path
@@ -32,7 +31,7 @@ def export(
         raise InputError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
     if quantize not in (None, "int8"):
         raise InputError(f"quantize must be int8, not {quantize!r}")
-    source = Run.open(PRETRAINED if run_dir is None else run_dir, full_precision=True)
+    source = Run.open(run_dir, full_precision=True)
     policy = Policy.of(source.config, read_calibration(source.path))
     policy = policy.with_options(max_answer_tokens, no_answer_threshold)
     policy.check_threshold(no_answer_threshold)

@@ -95,8 +95,13 @@ function marked(passage, { start, end }) {
   );
 }
 
-function confidence({ confidence: value }) {
-  if (value < setup.min_confidence) return note(`Only a guess: ${percent(value)} confidence`);
+function isSure(answer) {
+  return answer.confidence >= setup.min_confidence[answer.excerpt ? "documents" : "context"];
+}
+
+function confidence(answer) {
+  const value = answer.confidence;
+  if (!isSure(answer)) return note(`Only a guess: ${percent(value)} confidence`);
   return note(element("meter", { value, ariaLabel: "Confidence" }), `${percent(value)} confidence`);
 }
 
@@ -156,7 +161,7 @@ function showNoAnswer(view, closest, files) {
 // Fills in one model's card, and returns the result in a few words.
 function showResult(card, { answers, closest = [], files }, context) {
   if (files) byId("files").replaceChildren(inventory(files));
-  const isFound = answers[0]?.confidence >= setup.min_confidence;
+  const isFound = answers.length > 0 && isSure(answers[0]);
   const view = element("div", {});
   const shown = new Set(answers[0]?.conflicts?.map((answer) => answer.source));
   const offered = answers.filter((answer, number) => !number || !shown.has(answer.source));

@@ -14,6 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from qa_zoo.answering.policy import LOW_CONFIDENCE
 from qa_zoo.documents.answers import MIN_CONFIDENCE
 from qa_zoo.documents.asking import PASSAGES, SEARCH_TOP_K, Asker
 from qa_zoo.documents.index import Index
@@ -81,7 +82,7 @@ class _Service:
             {
                 "files": self.index.inventory.plain() if self.index else None,
                 "models": list(self.models),
-                "min_confidence": MIN_CONFIDENCE,
+                "min_confidence": {"documents": MIN_CONFIDENCE, "context": LOW_CONFIDENCE},
                 "examples": json.loads(_own_file("examples.json")),
             }
         )
@@ -134,7 +135,8 @@ class _Service:
 
     def _answer(self, asker: Asker, body: dict[str, Any]) -> dict[str, Any]:
         question = check_question(body.get("question"))
-        top_k, least = body.get("top_k", 1), body.get("min_confidence", MIN_CONFIDENCE)
+        top_k = body.get("top_k", 1)
+        least = body.get("min_confidence", LOW_CONFIDENCE if "context" in body else MIN_CONFIDENCE)
         if "context" in body:
             answers = asker.reader.answer(
                 question, check_context(body["context"]), top_k, min_confidence=least, overlap=False

@@ -1,6 +1,7 @@
 """The run folder: its files and its format version. docs/formats.md describes them."""
 
 import dataclasses
+import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -186,6 +187,15 @@ class Run:
             with naming(path):
                 check_regular(path)
         return files
+
+    def digest(self) -> str:
+        """It stands for the trained weights, and for how an ensemble joins them."""
+        digest = hashlib.sha256(repr(self.ensemble).encode())
+        for member in self.members() or [self]:
+            for path in member.trained_files():
+                with naming(path):
+                    digest.update(path.read_bytes())
+        return digest.hexdigest()
 
     def predictions_file(self, which: str | None = None) -> Path:
         """The dev predictions behind `dev_score`."""

@@ -7,13 +7,14 @@ from qa_zoo.storage.converted import converted_folder
 from qa_zoo.system.files import user_path
 from qa_zoo.system.hub import PREFIX, local_folder, names_hub
 
-PRETRAINED = "pretrained"  # alone, it is the first release's reader for good
-DEFAULT = "pretrained:ensemble"
+PRETRAINED = "pretrained"  # alone, it is the default
+DEFAULT = "pretrained:minilm12"
 READERS = {
-    "ensemble": "The default and the most accurate reader: bidaf_plus and minilm together",
-    "cascade": "The ensemble, but bidaf_plus answers alone when it is sure",
-    "minilm": "The transformer alone, which ignores letter case and can be fine-tuned",
-    "bidaf_plus": "The smallest and fastest reader; plain `pretrained` names it too",
+    "minilm12": "The default: twelve layers, which read and rank, and can be fine-tuned",
+    "minilm": "The same with six layers, for speed",
+    "cascade": "minilm answers alone when it is sure, and otherwise with minilm12",
+    "ensemble": "minilm and minilm12 together",
+    "bidaf_plus": "An RNN: the smallest reader, and the quickest to fine-tune",
 }
 
 
@@ -41,7 +42,7 @@ def names_shipped(source: str | Path) -> bool:
 
 def shipped_folder(source: str) -> Path:
     """Inside the package when installed from a wheel, and under checkpoints/ in a checkout."""
-    name = "bidaf_plus" if source == PRETRAINED else source.partition(":")[2]
+    name = (DEFAULT if source == PRETRAINED else source).partition(":")[2]
     if name not in READERS:
         known = ", ".join(f"{PRETRAINED}:{reader}" for reader in READERS)
         raise InputError(f"there is no reader {source}; expected one of {known}")

@@ -18,7 +18,7 @@ from qa_zoo.errors import InputError
 from qa_zoo.storage.runs import Run
 from qa_zoo.storage.tensors import Arrays, read_arrays, write_arrays
 from qa_zoo.system.console import say
-from qa_zoo.system.files import cache_dir, naming
+from qa_zoo.system.files import cache_dir
 from qa_zoo.text.features import Batch
 from qa_zoo.text.preprocessors import input_shapes
 from qa_zoo.text.vocabulary import Vocabulary
@@ -35,7 +35,7 @@ class Teacher:
     def __init__(self, source: str) -> None:
         self._run = run = Run.open(source)
         run.check_task("read")
-        self.digest = _digest(run)
+        self.digest = run.digest()
 
     def soft_targets(self, examples: Sequence[Example]) -> np.ndarray:
         """(examples, start or end, `KEPT` + 1, 2): a token's first or last character, and its
@@ -68,7 +68,7 @@ class RankTeacher:
         self._run.check_single("learn ranking from")
         if not self._run.config.ranks:
             self._run.check_task("rank")
-        self.digest = _digest(self._run)
+        self.digest = self._run.digest()
 
     def first_head(self, student: Settings, vocabulary: Vocabulary) -> Arrays:
         """Its own head, if that fits the student. Checks that they have the same pieces."""
@@ -86,15 +86,6 @@ class RankTeacher:
     @functools.cached_property
     def _engine(self) -> Engine:
         return open_engine(self._run, None, 1)[0]
-
-
-def _digest(run: Run) -> str:
-    digest = hashlib.sha256(repr(run.ensemble).encode())
-    for member in run.members() or [run]:
-        for path in member.trained_files():
-            with naming(path):
-                digest.update(path.read_bytes())
-    return digest.hexdigest()
 
 
 def _targets(model: Model, examples: Sequence[Example]) -> np.ndarray:

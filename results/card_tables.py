@@ -1,0 +1,74 @@
+"""The tables about the shipped readers, from the records in readers/."""
+
+import json
+from pathlib import Path
+
+from qa_zoo.storage.sources import DEFAULT, READERS
+
+DISTILBERT = "DistilBERT, ONNX int8"  # as benchmarks/predict.py names it
+DISTILBERT_F1 = 86.9  # as published
+DEFAULT_NAME = DEFAULT.removeprefix("pretrained:")
+
+
+def record(name):
+    return json.loads((Path(__file__).parent / "readers" / f"{name}.json").read_text("utf-8"))
+
+
+def timed():
+    return {row["row"].removeprefix("pretrained:"): row for row in record("speed")["rows"]}
+
+
+def readers():
+    """The README's headline figures."""
+    scores = {name: record(name)["scores"] for name in READERS}
+    scores[DISTILBERT] = {"SQuAD 1.1": DISTILBERT_F1, "SQuAD 2.0": None}
+    return [
+        {
+            "reader": name.partition(",")[0] + " (default)" * (name == DEFAULT_NAME),
+            **{data: scores[name][data] for data in ("SQuAD 1.1", "SQuAD 2.0")},
+            "speed": f"{row['to DistilBERT int8']:.1f}x",
+            "MB": row["on disk (MB)"],
+        }
+        for name, row in timed().items()
+    ]
+
+
+def scores():
+    return [{"reader": name, **record(name)["scores"]} for name in READERS]
+
+
+def speed():
+    return [
+        {
+            record("speed")["hardware"]: name,
+            "p50 (ms)": round(row["p50 (ms)"]),
+            "questions/s": f"{row['questions/s']:.0f} ({row['range']})",
+            "to DistilBERT": f"{row['to DistilBERT int8']:.1f}x",
+            **{key: row[key] for key in ("cold start (s)", "peak memory (MB)", "on disk (MB)")},
+        }
+        for name, row in timed().items()
+    ]
+
+
+def confidence():
+    """Every case for the default, and the hardest for the others."""
+    return [
+        {"reader": name, **row}
+        for name in READERS
+        for row in record(name)["confidence"]
+        if name == DEFAULT_NAME or row["case"] == "Its paragraph in SQuAD 2.0 dev"
+    ]
+
+
+def robustness():
+    rows = {}
+    for name in READERS:
+        for row in record(name)["robustness"]:
+            rows.setdefault(row["change"], {})[name] = row["f1_difference"]
+        right = {row["case"]: row["right (%)"] for row in record(name)["confidence"]}
+        alone, among = right["Its paragraph"], right["The same, among 9 others"]
+        rows.setdefault("Among nine other paragraphs", {})[name] = among - alone
+    return [{"change": change, **row} for change, row in rows.items()]
+
+
+TABLES = {table.__name__: table for table in (readers, scores, speed, confidence, robustness)}
