@@ -8,6 +8,8 @@ import pytest
 from helpers import DEV, ROOT, SHARED_DEV, TRAIN, assert_follows_flagfile, finish, start
 
 from qa_zoo import Config, Reader, evaluate, export, metrics, train
+from qa_zoo.config.flagfiles import read_config
+from qa_zoo.config.settings import SETTINGS, differences
 from qa_zoo.data.examples import Gold
 from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.reading import read_data
@@ -59,6 +61,19 @@ def test_it_was_trained_from_its_flagfile(name):
     run = Run.open(f"pretrained:{name}")
     assert_follows_flagfile(run.config, name)
     assert run.progress().finished
+
+
+def test_minilm_was_trained_from_its_second_stage_s_flagfile():
+    stored = Run.open("pretrained:minilm").config
+    wanted = read_config(ROOT / "flags" / "minilm_whole.flags")
+    assert not differences(stored, wanted, SETTINGS.keys() - wanted.given.keys())
+
+
+@pytest.mark.parametrize("name", ["ensemble", "cascade"])
+def test_an_ensemble_is_described_by_its_own_members(name):
+    members = {member.config.model for member in Run.open(f"pretrained:{name}").members()}
+    named = set(re.findall(r"\w+", READERS[name])) & READERS.keys() - {"ensemble"}
+    assert members == {"bidaf_plus", "minilm"} and named and named <= members
 
 
 def record_of(name):

@@ -11,9 +11,9 @@ PRETRAINED = "pretrained"  # alone, it is the default
 DEFAULT = "pretrained:minilm12"
 READERS = {
     "minilm12": "The default: twelve layers, which read and rank, and can be fine-tuned",
-    "minilm": "The same with six layers, for speed",
-    "cascade": "minilm answers alone when it is sure, and otherwise with minilm12",
-    "ensemble": "minilm and minilm12 together",
+    "minilm": "A transformer of six layers, for speed, which does not rank",
+    "cascade": "The ensemble, but bidaf_plus answers alone when it is sure",
+    "ensemble": "bidaf_plus and minilm together",
     "bidaf_plus": "An RNN: the smallest reader, and the quickest to fine-tune",
 }
 
