@@ -1,7 +1,9 @@
 """What a back end supplies to the training loop."""
 
 import abc
+import itertools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import keras
@@ -11,6 +13,7 @@ from qa_zoo.models.builder import build_model
 from qa_zoo.models.weights import assign, by_name, start_from, values
 from qa_zoo.storage.tensors import Arrays
 from qa_zoo.system import framework
+from qa_zoo.text.features import Batch
 from qa_zoo.training.batches import Batches
 from qa_zoo.training.objective import make_optimizer
 
@@ -33,9 +36,25 @@ class Step(abc.ABC):
             for v in (self.trainable if config.average_decay else [])
         ]
 
-    @abc.abstractmethod
     def feed(self, batches: Batches, first_step: int) -> Iterator[Any]:
-        """The batches from `first_step` on, prepared ahead of their use."""
+        """The batches from `first_step` on, each prepared while the one before it trains.
+
+        Not by `tf.data`, whose `from_generator` tells glibc to give memory back at once. Every
+        large tensor then costs its page faults anew.
+        """
+
+        def prepare(step: int) -> Any:
+            return self.place(batches[step])
+
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(prepare, first_step)
+            for step in itertools.count(first_step + 1):
+                ready, coming = coming, pool.submit(prepare, step)
+                yield ready.result()
+
+    @abc.abstractmethod
+    def place(self, batch: Batch) -> Any:
+        """The batch as the back end's tensors."""
 
     @abc.abstractmethod
     def __call__(self, batch: Any, loss_scale: float) -> tuple[float, float]:

@@ -1,8 +1,5 @@
 """The training step on JAX, compiled whole, on one device."""
 
-import itertools
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -11,7 +8,7 @@ import numpy as np
 
 from qa_zoo.config import Settings
 from qa_zoo.layers.base import Tensor
-from qa_zoo.training.batches import Batches
+from qa_zoo.text.features import Batch
 from qa_zoo.training.objective import clip, moved_average, span_loss
 from qa_zoo.training.step import Step
 
@@ -23,15 +20,8 @@ class JaxStep(Step):
         self._groups = (self.trainable, fixed, self.optimizer.variables, self.averages)
         self._step = jax.jit(self._pure_step, donate_argnums=0, static_argnums=3)
 
-    def feed(self, batches: Batches, first_step: int) -> Iterator[Any]:
-        def prepare(step: int) -> Any:
-            return jax.device_put(batches[step])
-
-        with ThreadPoolExecutor(1) as pool:
-            coming = pool.submit(prepare, first_step)
-            for step in itertools.count(first_step + 1):
-                ready, coming = coming, pool.submit(prepare, step)
-                yield ready.result()
+    def place(self, batch: Batch) -> Any:
+        return jax.device_put(batch)
 
     def __call__(self, batch: Any, loss_scale: float) -> tuple[float, float]:
         state = [[variable.value for variable in group] for group in self._groups]

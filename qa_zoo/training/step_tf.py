@@ -1,8 +1,6 @@
 """The training step on TensorFlow, on one device or many."""
 
 import functools
-import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -10,7 +8,7 @@ import tensorflow as tf
 from qa_zoo.config import Settings
 from qa_zoo.layers.base import Tensor
 from qa_zoo.models.builder import tf_signature
-from qa_zoo.training.batches import Batches
+from qa_zoo.text.features import Batch
 from qa_zoo.training.objective import clip, moved_average, span_loss
 from qa_zoo.training.step import Step
 
@@ -31,12 +29,8 @@ class TensorFlowStep(Step):
             self._signature[name] = tf.TensorSpec([None, None])
         self._step = functools.cache(self._compile)
 
-    def feed(self, batches: Batches, first_step: int) -> Iterator[Any]:
-        dataset = tf.data.Dataset.from_generator(
-            lambda: (batches[step] for step in itertools.count(first_step)),
-            output_signature=self._signature,
-        )
-        return iter(dataset.prefetch(2))
+    def place(self, batch: Batch) -> Any:
+        return {name: tf.constant(x) for name, x in batch.items()}
 
     def __call__(self, batch: Any, loss_scale: float) -> tuple[float, float]:
         step = self._step(self.count_parts(batch, self._strategy.num_replicas_in_sync))
@@ -52,10 +46,13 @@ class TensorFlowStep(Step):
         signature = [self._signature, tf.TensorSpec([])]
         return tf.function(run, input_signature=signature, autograph=False)
 
+    def loss(self, batch: dict[str, Tensor]) -> Tensor:
+        outputs = self.model({name: batch[name] for name in self.model.input}, training=True)
+        return span_loss(outputs, batch, self.config)
+
     def _loss_and_gradients(self, batch: dict[str, Tensor], loss_scale: Tensor) -> list[Tensor]:
         with tf.GradientTape() as tape:
-            outputs = self.model({name: batch[name] for name in self.model.input}, training=True)
-            loss = span_loss(outputs, batch, self.config)
+            loss = self.loss(batch)
             scaled = loss * loss_scale
         return [loss, *map(tf.convert_to_tensor, tape.gradient(scaled, self.trainable))]
 
