@@ -85,7 +85,7 @@ def _attention(
         side: [text[a:b] or FULL_STOP for a, b in corpus[text].spans[part].tolist()]
         for side, (text, part) in sides.items()
     }
-    context, asked = ([corpus[text].forms[part]] for text, part in sides.values())
-    batch = corpus.inputs(asked, context)
+    context, typed = (corpus[text].forms[part] for text, part in sides.values())
+    batch = corpus.inputs([corpus.asked(typed, corpus[passage].forms)], [context])
     drawn = attention_map(load_model(run, weights), batch)
     return None if drawn is None else found | {"weights": drawn.T.tolist()}
