@@ -25,6 +25,7 @@ from qa_zoo.documents.asking import Aids, Asker
 from qa_zoo.documents.index import Index
 from qa_zoo.documents.questions import Question, read_questions
 from qa_zoo.report.tables import print_table
+from qa_zoo.storage.runs import Run
 from qa_zoo.storage.sources import DEFAULT, names_shipped
 
 SET_WEIGHT = 300  # the answerable questions of each set count as this many
@@ -137,6 +138,10 @@ def main():
     arguments = parser.parse_args()
     aids = Aids.load(arguments.ranker, arguments.embedder, threads=1)
     asker = Asker(Reader.load(arguments.run_dir, threads=1), aids)
+    run = asker.reader.run
+    is_borrower = aids.ranker or (run != Run.open(DEFAULT) if run.config.ranks else aids.embedder)
+    if arguments.write and names_shipped(arguments.run_dir or DEFAULT) and is_borrower:
+        parser.error(f"--write would replace {aids.built_in(run).name}, which is for other models")
     with tempfile.TemporaryDirectory() as work:
         os.environ["QA_ZOO_CACHE"] = work  # for the indexes, now that the models are at hand
         measure(arguments, asker, Path(work))
