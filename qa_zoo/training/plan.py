@@ -1,7 +1,9 @@
 """Reading and checking a run's inputs, before anything is written or a framework starts."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from qa_zoo.config import Config, Settings
 from qa_zoo.config.settings import TEACHERS, recipe
@@ -21,6 +23,9 @@ from qa_zoo.training.batches import RankTargets, SoftTargets
 from qa_zoo.training.inputs import fine_tuning_settings, open_source, starting_point
 from qa_zoo.training.teacher import SCORE_HEAD, RankTeacher, Teacher
 
+if TYPE_CHECKING:
+    from qa_zoo.training.step import Step
+
 
 @dataclass
 class Plan:
@@ -33,6 +38,7 @@ class Plan:
     rank_targets: RankTargets | None = None
     held_out: list[Example] = field(default_factory=list)
     source: Run | None = None  # of a fine-tune that has not begun
+    make_step: "Callable[..., Step] | None" = None  # for a recipe with a loss of its own
 
     @property
     def calibrating(self) -> list[Example]:

@@ -95,7 +95,7 @@ def _run(
         raise InputError(f"{run.path} has no checkpoint to resume; use it with --init_from")
 
     stop_requested = stack.enter_context(stop_requests(deadline))
-    step = make_step(config, total_steps, cluster.strategy)
+    step = (plan.make_step or make_step)(config, total_steps, cluster.strategy)
     step.start_from(plan.first_weights)
     plan.first_weights.clear()
     if state:
