@@ -89,6 +89,15 @@ def print_rows(rows):
     print_table([{"set": name} | row for name, row in rows.items()], "markdown")
 
 
+def weights_file(run_dir, asker):
+    """Where a fit belongs. None if these models only borrow the built-in weights of others."""
+    run, aids = asker.reader.run, asker.aids
+    if not names_shipped(run_dir or DEFAULT):
+        return run.path / ranking.WEIGHTS_FILE
+    is_borrower = aids.ranker or (run != Run.open(DEFAULT) if run.config.ranks else aids.embedder)
+    return None if is_borrower else aids.built_in(run)
+
+
 def measure(arguments, asker, work):
     embedder = asker.aids.embedder  # Wikipedia goes without, to save embedding its articles
     sets = {folder.name: read(asker, questions_of(folder, embedder)) for folder in arguments.sets}
@@ -107,10 +116,8 @@ def measure(arguments, asker, work):
     print("\nFitted on all the sets, but not on dev:")
     print_rows({name: score(asked, weights) for name, asked in sets.items()})
     if arguments.write:
-        run, aids = asker.reader.run, asker.aids
-        is_ours = names_shipped(arguments.run_dir or DEFAULT)
-        path = aids.built_in(run) if is_ours else run.path / ranking.WEIGHTS_FILE
-        ranking.write_weights(path, dataclasses.replace(weights, fitted_with=aids.models))
+        path = weights_file(arguments.run_dir, asker)
+        ranking.write_weights(path, dataclasses.replace(weights, fitted_with=asker.aids.models))
     if arguments.peer:
         from peer import Peer
 
@@ -138,10 +145,9 @@ def main():
     arguments = parser.parse_args()
     aids = Aids.load(arguments.ranker, arguments.embedder, threads=1)
     asker = Asker(Reader.load(arguments.run_dir, threads=1), aids)
-    run = asker.reader.run
-    is_borrower = aids.ranker or (run != Run.open(DEFAULT) if run.config.ranks else aids.embedder)
-    if arguments.write and names_shipped(arguments.run_dir or DEFAULT) and is_borrower:
-        parser.error(f"--write would replace {aids.built_in(run).name}, which is for other models")
+    if arguments.write and not weights_file(arguments.run_dir, asker):
+        name = aids.built_in(asker.reader.run).name
+        parser.error(f"--write would replace {name}, which is for other models")
     with tempfile.TemporaryDirectory() as work:
         os.environ["QA_ZOO_CACHE"] = work  # for the indexes, now that the models are at hand
         measure(arguments, asker, Path(work))
