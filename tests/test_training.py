@@ -1,7 +1,6 @@
 """Training a run in this process. Tests of the loop and the folder use a fake step."""
 
 import errno
-import itertools
 import json
 import math
 import os
@@ -37,8 +36,8 @@ from qa_zoo.training.step import Step
 class FakeStep(Step):
     """Compiles nothing. It moves a weight by its batch, so the batches seen decide the result."""
 
-    def feed(self, batches, first_step):
-        return (batches[step] for step in itertools.count(first_step))
+    def place(self, batch):
+        return batch
 
     def __call__(self, batch, loss_scale):
         self.optimizer.iterations.assign_add(1)
