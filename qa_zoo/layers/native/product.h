@@ -56,6 +56,70 @@ class PlainProduct {
   Matrix<Number> right_;
 };
 
+// Panels of `kWidth` columns, in which each word holds the values of two rows.
+template <int kWidth>
+Matrix<uint32_t> InPairs(const Matrix<Eigen::bfloat16>& right) {
+  const int pairs = right.rows() / 2, panels = right.cols() / kWidth;
+  Matrix<uint32_t> words(panels * pairs, kWidth);
+  for (int pair = 0; pair < pairs; ++pair) {
+    for (int panel = 0; panel < panels; ++panel) {
+      const Eigen::bfloat16 *even = &right(2 * pair, kWidth * panel), *odd = even + right.cols();
+      uint32_t* to = &words(panel * pairs + pair, 0);
+#pragma omp simd
+      for (int i = 0; i < kWidth; ++i) to[i] = even[i].value | uint32_t{odd[i].value} << 16;
+    }
+  }
+  return words;
+}
+
+#ifdef __AVX512BF16__
+#include <immintrin.h>
+
+// The same in bfloat16 with AVX-512, where one instruction multiplies and adds 16 pairs.
+class PairProduct {
+ public:
+  using Number = Eigen::bfloat16;
+  static constexpr int kMultiple = 16;
+
+  void SetRight(const Matrix<Number>& right) { right_ = InPairs<16>(right); }
+
+  void Multiply(const Matrix<Number>& left, int first, Matrix<float>& result, bool add) const {
+    if (!add) result.setZero();
+    for (int column = 0; column < result.cols(); column += 32) {
+      const auto add_to = column + 16 < result.cols() ? AddTo<2> : AddTo<1>;
+      const uint32_t* panel = &right_(column / 16 * left.cols() / 2, 0);
+      for (int row = 0; row < result.rows(); row += 8) {
+        add_to(&result(row, column), result.cols(), &left(first + row, 0), panel, left.cols());
+      }
+    }
+  }
+
+ private:
+  // Eight rows of the result, `kPanels` wide.
+  template <int kPanels>
+  static void AddTo(float* top, int width, const Number* left, const uint32_t* right, int depth) {
+    __m512 sums[8 * kPanels];
+    const auto place = [&](int i) { return top + i / kPanels * width + i % kPanels * 16; };
+#pragma GCC unroll 16
+    for (int i = 0; i < 8 * kPanels; ++i) sums[i] = _mm512_loadu_ps(place(i));
+    for (int k = 0; k < depth; k += 2) {
+#pragma GCC unroll 16
+      for (int i = 0; i < 8 * kPanels; ++i) {
+        const __m512i pair = _mm512_broadcastd_epi32(_mm_loadu_si32(left + i / kPanels * depth + k));
+        const __m512i values = _mm512_loadu_si512(right + (i % kPanels * depth + k) * 8);
+        sums[i] = _mm512_dpbf16_ps(sums[i], (__m512bh)values, (__m512bh)pair);
+      }
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < 8 * kPanels; ++i) _mm512_storeu_ps(place(i), sums[i]);
+  }
+
+  Matrix<uint32_t> right_;
+};
+#else
+using PairProduct = PlainProduct;
+#endif
+
 #if defined(__AMX_BF16__) && defined(__linux__)
 #include <immintrin.h>
 #include <sys/syscall.h>
@@ -74,19 +138,7 @@ class TileProduct {
   using Number = Eigen::bfloat16;
   static constexpr int kMultiple = 32;
 
-  // Panels of 32 columns, in which each word holds the values of two rows.
-  void SetRight(const Matrix<Number>& right) {
-    const int pairs = right.rows() / 2, panels = right.cols() / 32;
-    right_.resize(panels * pairs, 32);
-    for (int pair = 0; pair < pairs; ++pair) {
-      for (int panel = 0; panel < panels; ++panel) {
-        const Number *even = &right(2 * pair, 32 * panel), *odd = even + right.cols();
-        uint32_t* to = &right_(panel * pairs + pair, 0);
-#pragma omp simd
-        for (int i = 0; i < 32; ++i) to[i] = even[i].value | uint32_t{odd[i].value} << 16;
-      }
-    }
-  }
+  void SetRight(const Matrix<Number>& right) { right_ = InPairs<32>(right); }
 
   void Multiply(const Matrix<Number>& left, int first, Matrix<float>& result, bool add) const {
     alignas(64) static const struct {
@@ -142,5 +194,5 @@ class TileProduct {
 };
 #else
 inline bool HasTiles() { return false; }
-using TileProduct = PlainProduct;
+using TileProduct = PairProduct;
 #endif

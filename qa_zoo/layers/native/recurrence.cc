@@ -27,10 +27,12 @@ struct Call {
 
   template <typename Work>
   void ForEachBlock(const Tensor& saved, Work work) const {
-    if (std::is_same_v<T, Eigen::bfloat16> && HasTiles()) {
-      ForEachBlockWith<std::conditional_t<sizeof(T) == 2, TileProduct, PlainProduct>>(saved, work);
-    } else {
+    if constexpr (std::is_same_v<T, float>) {
       ForEachBlockWith<PlainProduct>(saved, work);
+    } else if (HasTiles()) {
+      ForEachBlockWith<TileProduct>(saved, work);
+    } else {
+      ForEachBlockWith<PairProduct>(saved, work);
     }
   }
 
