@@ -6,7 +6,6 @@ Each run has the default settings, and resumes when this is repeated. All are sc
 """
 
 import argparse
-import dataclasses
 import json
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from confidence import sample
 
 import qa_zoo
 from qa_zoo import metrics
+from qa_zoo.answering.calibration import balanced_sample
 from qa_zoo.answering.policy import LOW_CONFIDENCE
 from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.splits import read_labelled
@@ -26,18 +26,11 @@ TEST_SHARE = 0.3  # of the papers
 def fine_tuned(source, examples, folder):
     folder.mkdir(parents=True, exist_ok=True)
     (train_file := folder / "train.json").write_text(json.dumps(to_squad(examples)))
+    config = qa_zoo.Config(init_from=source, train_file=train_file, run_dir=folder / "run")
+    run = qa_zoo.train(config)
     if not (packed := folder / "int8").exists():
-        config = qa_zoo.Config(init_from=source, train_file=train_file, run_dir=folder / "run")
-        qa_zoo.export(qa_zoo.train(config), packed, format="onnx", quantize="int8")
+        qa_zoo.export(run, packed, format="onnx", quantize="int8")
     return packed
-
-
-def on_wrong_papers(examples, papers):
-    """Each question beside a paper that does not have its answer's words."""
-    for at, example in enumerate(examples):
-        gold, turned = example.answers[0].text, papers[at % len(papers) :] + papers
-        if other := next((paper for paper in turned if gold not in paper), None):
-            yield dataclasses.replace(example, context=other, answers=())
 
 
 def answers(reader, examples):
@@ -63,7 +56,7 @@ def main():
     papers = sample(papers, round(TEST_SHARE * len(papers)))
     train = [example for example in covid if example.context not in papers]
     test = sample([example for example in covid if example.context in papers], given.questions)
-    wrong = list(on_wrong_papers(test[: len(test) // 4], papers))
+    wrong = [example for example in balanced_sample(test, len(test) // 4) if not example.answers]
     unanswerable = sample([example for example in squad2 if not example.answers], 2 * len(test))
 
     rows, before = [], {}

@@ -63,17 +63,18 @@ def test_it_was_trained_from_its_flagfile(name):
     assert run.progress().finished
 
 
-def test_minilm_was_trained_from_its_second_stage_s_flagfile():
-    stored = Run.open("pretrained:minilm").config
-    wanted = read_config(ROOT / "flags" / "minilm_whole.flags")
-    assert not differences(stored, wanted, SETTINGS.keys() - wanted.given.keys())
+def test_minilm_was_trained_from_its_flagfile_on_its_teacher_s_data():
+    run, wanted = Run.open("pretrained:minilm"), read_config(ROOT / "flags" / "shrink.flags")
+    assert not differences(run.config, wanted, SETTINGS.keys() - wanted.given.keys())
+    assert run.data["train_file"] == Run.open(wanted.init_from).data["train_file"]
+    assert run.progress().finished
 
 
 @pytest.mark.parametrize("name", ["ensemble", "cascade"])
 def test_an_ensemble_is_described_by_its_own_members(name):
     members = {member.config.model for member in Run.open(f"pretrained:{name}").members()}
     named = set(re.findall(r"\w+", READERS[name])) & READERS.keys() - {"ensemble"}
-    assert members == {"bidaf_plus", "minilm"} and named and named <= members
+    assert members == {"minilm", "minilm12"} and named and named <= members
 
 
 def record_of(name):
@@ -93,9 +94,9 @@ def test_each_reader_is_listed_and_is_the_one_that_its_card_measured(name, run):
     ("name", "exact_match", "f1"),
     [
         ("minilm12", 91.3, 97.7),
-        ("ensemble", 88.7, 97.4),
-        ("cascade", 89.3, 97.8),
-        ("minilm", 86.7, 96.9),
+        ("ensemble", 92.0, 98.1),
+        ("cascade", 94.7, 98.8),
+        ("minilm", 94.7, 98.8),
         ("bidaf_plus", 85.3, 97.2),
     ],
 )
@@ -122,8 +123,9 @@ def test_a_fine_tune_from_when_pretrained_was_bidaf_plus_answers_and_resumes(tmp
     assert evaluate(run.path, DEV)["f1"] > 80
 
 
-def test_a_near_miss_gets_a_span_that_is_not_trusted():
-    reader, text = Reader.load(), "Employees get 27 days of holiday a year."
+@pytest.mark.parametrize("name", ["minilm12", "minilm", "cascade", "ensemble"])
+def test_a_near_miss_gets_a_span_that_is_not_trusted(name):
+    reader, text = Reader.load(f"pretrained:{name}"), "Employees get 27 days of holiday a year."
     [holidays] = reader.answer("How many days of holiday do employees get?", text)
     [sick] = reader.answer(near_miss := "How many sick days do employees get?", text)
     assert holidays.text == "27" and holidays.confidence > 0.5 > sick.confidence

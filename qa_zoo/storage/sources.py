@@ -11,9 +11,9 @@ PRETRAINED = "pretrained"  # alone, it is the default
 DEFAULT = "pretrained:minilm12"
 READERS = {
     "minilm12": "The default: twelve layers, which read and rank, and can be fine-tuned",
-    "minilm": "A transformer of six layers, for speed, which does not rank",
-    "cascade": "The ensemble, but bidaf_plus answers alone when it is sure",
-    "ensemble": "bidaf_plus and minilm together",
+    "minilm": "Six layers that learned from the default, for speed",
+    "cascade": "The ensemble, but minilm answers alone when it is sure",
+    "ensemble": "minilm and minilm12 together",
     "bidaf_plus": "An RNN: the smallest reader, and the quickest to fine-tune",
 }
 
