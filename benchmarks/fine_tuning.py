@@ -70,6 +70,7 @@ def main():
         f1 = metrics.question_scores(test, texts)[1]
         before = before or f1
         gain = estimate(test, {key: f1[key] - before[key] for key in f1})
+        trusted = [e for e, x in zip(test, found, strict=True) if x.confidence >= LOW_CONFIDENCE]
         rows.append(
             {
                 "trained on": size,
@@ -77,6 +78,7 @@ def main():
                 "gain": gain.mean,
                 "95% margin": gain.margin,
                 "sure (%)": sure(found),
+                "F1 when sure": metrics.score(trusted, texts)["f1"] if trusted else None,
                 "sure on a wrong paper (%)": sure(answers(reader, wrong)),
                 "sure on SQuAD 2.0's unanswerable (%)": sure(answers(reader, unanswerable)),
             }

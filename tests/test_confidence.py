@@ -20,6 +20,7 @@ from qa_zoo.storage.calibration import (
     write_calibration,
 )
 from qa_zoo.storage.runs import Run
+from qa_zoo.training.confidence import fit_calibration
 
 EXAMPLES = read_data(DEV).examples
 QUESTION, TEXT = "When was the trust founded?", "The Harbour Trust was founded in 1902 by a pilot."
@@ -45,21 +46,48 @@ def test_confidence_does_not_shrink_with_length_as_score_does(reader):
     assert long.text == "1902" and long.confidence > 0.8 > 0.5 > long.score
 
 
-def test_the_fit_recovers_the_chances_behind_its_data():
-    truth, random = (
-        Calibration(Logistic(0.5, -0.5, -3), Logistic(0.1, 1, 0.5)),
-        np.random.default_rng(0),
-    )
-    spans = [Span(0, 1, random.normal(5, 6), -random.exponential()) for _ in range(4000)]
-    parts = truth.answerable, truth.right
+TRUTH = Calibration(Logistic(0.5, -0.5, -3), Logistic(0.1, 1, 0.5))
+
+
+def drawn_outcomes(count, seed=0):
+    random, parts = np.random.default_rng(seed), (TRUTH.answerable, TRUTH.right)
+    spans = [Span(0, 1, random.normal(5, 6), -random.exponential()) for _ in range(count)]
     odds = [[p.logit * span.logit + p.share * span.share + p.bias for p in parts] for span in spans]
-    drawn = random.logistic(size=(4000, 2)) < odds
-    found = [calibration.Outcome(s, a, a and b) for s, (a, b) in zip(spans, drawn, strict=True)]
-    fitted = calibration.fit(found)
-    ours, true = (Policy(22, calibration=numbers) for numbers in (fitted, truth))
-    gaps = [ours.confidence(span, 0) - true.confidence(span, 0) for span in spans]
-    assert np.abs(gaps).mean() < 0.015
+    drawn = random.logistic(size=(count, 2)) < odds
+    return [calibration.Outcome(s, a, a and b) for s, (a, b) in zip(spans, drawn, strict=True)]
+
+
+def error_of(fitted):
+    ours, true = (Policy(22, calibration=numbers) for numbers in (fitted, TRUTH))
+    spans = [one.span for one in drawn_outcomes(300)]
+    return np.mean([abs(ours.confidence(span, 0) - true.confidence(span, 0)) for span in spans])
+
+
+def test_the_fit_recovers_the_chances_behind_its_data():
+    found = drawn_outcomes(4000)
+    assert error_of(calibration.fit(found)) < 0.015
     assert calibration.fit([one._replace(right=False) for one in found]) is None
+
+
+def test_a_prior_steadies_a_small_fit_but_not_its_level_and_yields_to_a_large_one():
+    too_sure = Calibration(replace(TRUTH.answerable, bias=3), replace(TRUTH.right, bias=4))
+    samples = [drawn_outcomes(60, seed) for seed in range(10)]
+    alone, steadied = (
+        np.mean([error_of(calibration.fit(found, prior)) for found in samples])
+        for prior in (None, too_sure)
+    )
+    assert steadied < 0.8 * alone
+    mistaken = Calibration(Logistic(0.2, 0, 0), Logistic(0, 0, 0))
+    assert error_of(calibration.fit(drawn_outcomes(4000), mistaken)) < 0.03 < error_of(mistaken)
+
+
+def test_a_run_s_new_fit_has_the_one_that_it_inherited_as_its_prior(tmp_path):
+    run = Run.open(shutil.copytree(RELEASED / "onnx", tmp_path / "run"))
+    model, examples = open_model(run), read_data(RELEASED / "train.json").examples + EXAMPLES
+    write_calibration(run.path, TRUTH)
+    fit_calibration(run, model, examples)
+    alone, steadied = (calibration.calibrate(model, examples, prior=x) for x in (None, TRUTH))
+    assert read_calibration(run.path) == steadied != alone
 
 
 def test_half_of_the_sample_lacks_its_answer(monkeypatch):

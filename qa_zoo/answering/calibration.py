@@ -7,7 +7,7 @@ text holds an answer, and one for whether the span is right if it does.
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ _MOST_CHARACTERS = 1_500_000  # of context, for the questions and again for thei
 _FEWEST_QUESTIONS, _FEWEST_OF_A_KIND = 20, 3
 _TRIES = 20
 _RIDGE = 0.5  # on standardized slopes, which a small sample could otherwise send to infinity
+_RIDGE_TO_PRIOR = 25.0  # a prior's slopes count as much as about a hundred pairs
 
 
 class Outcome(NamedTuple):
@@ -36,14 +37,18 @@ class Outcome(NamedTuple):
 
 
 def calibrate(
-    model: Model, examples: Sequence[Example], most_questions: int = MOST_QUESTIONS
+    model: Model,
+    examples: Sequence[Example],
+    most_questions: int = MOST_QUESTIONS,
+    prior: Calibration | None = None,
 ) -> Calibration | None:
     """Fit on a seeded sample of the answerable questions and as many answerless pairs.
 
+    The slopes stay near those of `prior`, unless there is much data. The data alone sets the level.
     None if there are too few questions, or too few right or wrong answers, to fit on.
     """
     pairs = balanced_sample(examples, most_questions)
-    return fit(outcomes(model, pairs)) if len(pairs) >= 2 * _FEWEST_QUESTIONS else None
+    return fit(outcomes(model, pairs), prior) if len(pairs) >= 2 * _FEWEST_QUESTIONS else None
 
 
 def balanced_sample(examples: Sequence[Example], most_questions: int) -> list[Example]:
@@ -96,16 +101,18 @@ def outcomes(model: Model, examples: Sequence[Example]) -> list[Outcome]:
     return found
 
 
-def fit(found: Sequence[Outcome]) -> Calibration | None:
-    answerable = _logistic([(one.span, one.answerable) for one in found])
-    right = _logistic([(one.span, one.right) for one in found if one.answerable])
+def fit(found: Sequence[Outcome], prior: Calibration | None = None) -> Calibration | None:
+    priors = (prior.answerable, prior.right) if prior else (None, None)
+    answerable = _logistic([(one.span, one.answerable) for one in found], priors[0])
+    right = _logistic([(one.span, one.right) for one in found if one.answerable], priors[1])
     return Calibration(answerable, right) if answerable and right else None
 
 
-def _logistic(rows: list[tuple[Span, bool]]) -> Logistic | None:
+def _logistic(rows: list[tuple[Span, bool]], prior: Logistic | None) -> Logistic | None:
     x = np.array([(span.logit, span.share, 1.0) for span, _ in rows])
     labels = [label for _, label in rows]
     if min(map(labels.count, (True, False))) < _FEWEST_OF_A_KIND or not np.isfinite(x).all():
         return None
-    weights = fit_logistic(x, labels, [1.0] * len(x), np.zeros(3), _RIDGE * x.var(axis=0) + 1e-6)
+    start, ridge = (np.array(astuple(prior)), _RIDGE_TO_PRIOR) if prior else (np.zeros(3), _RIDGE)
+    weights = fit_logistic(x, labels, [1.0] * len(x), start, ridge * x.var(axis=0) + 1e-6)
     return Logistic(*(round(float(weight), 5) for weight in weights))

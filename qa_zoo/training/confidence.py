@@ -1,6 +1,11 @@
 """Which calibration a run has while it trains, and when it is done."""
 
-from qa_zoo.storage.calibration import Calibration, read_calibration, write_calibration
+from collections.abc import Sequence
+
+from qa_zoo.answering.calibration import calibrate
+from qa_zoo.answering.inference import Model
+from qa_zoo.data.examples import Example
+from qa_zoo.storage.calibration import read_calibration, write_calibration
 from qa_zoo.storage.runs import Run
 from qa_zoo.system.console import say
 
@@ -12,10 +17,12 @@ def inherit_calibration(run: Run, source: Run | None) -> None:
         write_calibration(run.path, read_calibration(source.path) if source else None)
 
 
-def keep_calibration(run: Run, fitted: Calibration | None) -> None:
-    if fitted:
+def fit_calibration(run: Run, model: Model, examples: Sequence[Example]) -> None:
+    """The inherited one is the prior, since a few dozen questions alone give erratic slopes."""
+    inherited = read_calibration(run.path)
+    if fitted := calibrate(model, examples, prior=inherited):
         write_calibration(run.path, fitted)
-    elif read_calibration(run.path):
+    elif inherited:
         say(
             "There is too little dev data to fit the confidence again, so the run keeps that of "
             f"{run.config.init_from}, which may be somewhat off now."

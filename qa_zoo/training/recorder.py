@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 
-from qa_zoo.answering.calibration import calibrate
 from qa_zoo.answering.engine_keras import keras_engine
 from qa_zoo.answering.evaluation import evaluate
 from qa_zoo.answering.inference import Inference
@@ -16,7 +15,7 @@ from qa_zoo.storage.runs import BEST_PREDICTIONS_FILE, BEST_WEIGHTS_FILE, CHECKP
 from qa_zoo.storage.tensors import Arrays, read_arrays, write_arrays
 from qa_zoo.system.writing import write_json
 from qa_zoo.text.features import Batch
-from qa_zoo.training.confidence import keep_calibration
+from qa_zoo.training.confidence import fit_calibration
 from qa_zoo.training.inputs import open_source
 from qa_zoo.training.plan import Plan
 from qa_zoo.training.step import Step
@@ -65,11 +64,9 @@ class Recorder:
 
     def calibrate(self) -> None:
         """Fit the confidence of the weights that a Reader takes by default."""
-        best, fitted = self._run.path / BEST_WEIGHTS_FILE, None
-        if self._calibrating:
-            model = self._current(read_arrays(best)[0] if best.exists() else None)
-            fitted = calibrate(model, self._calibrating)
-        keep_calibration(self._run, fitted)
+        best = self._run.path / BEST_WEIGHTS_FILE
+        model = self._current(read_arrays(best)[0] if best.exists() else None)
+        fit_calibration(self._run, model, self._calibrating)
 
     def is_sound(self, batch: Batch) -> bool:
         """Whether the weights still give finite logits. A loss only vouches for the last ones."""

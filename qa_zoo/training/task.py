@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qa_zoo.answering.calibration import calibrate
 from qa_zoo.answering.evaluation import Evaluation, evaluate_model
 from qa_zoo.answering.inference import Inference
 from qa_zoo.config import Config, Settings
@@ -21,7 +20,7 @@ from qa_zoo.system.console import say
 from qa_zoo.system.files import user_path
 from qa_zoo.system.writing import new_folder, write_json
 from qa_zoo.training.batches import Batches
-from qa_zoo.training.confidence import inherit_calibration, keep_calibration
+from qa_zoo.training.confidence import fit_calibration, inherit_calibration
 from qa_zoo.training.plan import make_plan
 
 if TYPE_CHECKING:
@@ -109,15 +108,12 @@ class Task:
             write_arrays(run.weights_file("final"), weights)
             progress = self._progress_of(model, sum(array.size for array in weights.values()))
             inherit_calibration(run, plan.source)
-            fitted = None
-            if plan.calibrating:  # which is the dev set, unless articles were held out
-                inference = Inference(plan.preprocessor, keras_engine(stored))
-                fitted = calibrate(inference, plan.calibrating)
+            inference = Inference(plan.preprocessor, keras_engine(stored))
+            fit_calibration(run, inference, plan.calibrating)
             if plan.dev:
                 result = evaluate_model(inference, plan.dev)["joint"]
                 progress.add(self._point(progress.step, None, result))
                 write_json(run.predictions_file("final"), result.predictions)
-            keep_calibration(run, fitted)
             run.write_progress(progress)
         return path
 
