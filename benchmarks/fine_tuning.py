@@ -18,6 +18,7 @@ from qa_zoo.answering.policy import LOW_CONFIDENCE
 from qa_zoo.data.formats.squad import to_squad
 from qa_zoo.data.splits import read_labelled
 from qa_zoo.report.tables import print_table
+from qa_zoo.storage.runs import Run
 from qa_zoo.training.verdict import estimate
 
 TEST_SHARE = 0.3  # of the papers
@@ -28,6 +29,8 @@ def fine_tuned(source, examples, folder):
     (train_file := folder / "train.json").write_text(json.dumps(to_squad(examples)))
     config = qa_zoo.Config(init_from=source, train_file=train_file, run_dir=folder / "run")
     run = qa_zoo.train(config)
+    if not Run.open(run).progress().finished:  # training returns when it is interrupted
+        raise SystemExit(1)
     if not (packed := folder / "int8").exists():
         qa_zoo.export(run, packed, format="onnx", quantize="int8")
     return packed
