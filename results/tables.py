@@ -90,9 +90,8 @@ def main_runs(records):
 
 
 def variants(records):
-    """The name of each variant's one record: its tuned one, or else the base recipe's."""
-    names = ((m, name) for m in VARIANTS for name in (f"{m}_base_recipe", f"tuned/{m}"))
-    return {model: name for model, name in names if name in records}
+    """The name of each variant's one record."""
+    return {model: name for model in VARIANTS if (name := f"tuned/{model}") in records}
 
 
 def papers(records):

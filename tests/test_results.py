@@ -39,13 +39,6 @@ def test_each_variant_has_one_row_which_passes_its_paper_and_has_the_f1_of_compa
         assert row["as the paper scores"] == by_paper > row["paper_f1"]
 
 
-def test_a_tuned_record_takes_the_place_of_the_base_recipes():
-    records = {"baseline_base_recipe": RECORDS["tuned/baseline"]}
-    assert SCRIPT["variants"](records) == {"baseline": "baseline_base_recipe"}
-    records["tuned/baseline"] = RECORDS["tuned/baseline"]
-    assert SCRIPT["variants"](records) == {"baseline": "tuned/baseline"}
-
-
 def test_studies_have_a_table_only_with_their_records_and_adams():
     page = "<!-- table: studies -->\n<!-- end -->"
     adam, worse, better = (
