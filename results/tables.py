@@ -193,8 +193,8 @@ def claims(records):
             row = {"claim": claim, "paper": paper, **difference(record, other, measure)}
             own = [*settings_in("model"), "precision"]
             row["same recipe"] = not differences(record.config, other.config, own)
-            if found := seed_scores(records, measure):  # two runs differ by √2 of one's SD
-                luck = 2**0.5 * statistics.stdev(found)
+            if spread := seeds(records):  # the widest, as a few seeds may tie by one measure
+                luck = 2**0.5 * max(one["f1_sd"] for one in spread)  # that of two runs' gap
                 row["times the seed's luck"] = abs(row["f1_difference"]) / luck
             rows.append(row)
     return rows

@@ -66,7 +66,19 @@ def test_further_seeds_give_a_spread_by_which_the_claims_are_judged():
     a, b = (RECORDS[name].metrics["joint"]["f1"] for name in ("tuned/bidaf", "tuned/bidaf_gru"))
     row = SCRIPT["seeds"](records)[0]
     assert (row["f1_mean"], row["f1_sd"]) == pytest.approx(((a + b) / 2, abs(a - b) / 2**0.5))
-    assert SCRIPT["claims"](records)[0]["times the seed's luck"] == pytest.approx(1)
+    ours, other = (RECORDS[name].metrics for name in ("tuned/bidaf", "tuned/bidaf_gru"))
+    claim = SCRIPT["claims"](records)[0]
+    gaps = [abs(ours[decoder]["f1"] - other[decoder]["f1"]) for decoder in ("joint", "argmax")]
+    assert claim["f1_difference"] > max(gaps)  # so its own measure has the widest spread
+    assert claim["times the seed's luck"] == pytest.approx(1)
+
+
+def test_seeds_that_tie_by_a_claim_s_measure_do_not_make_it_certain():
+    records = {name: RECORDS[name] for name in ("tuned/bidaf", "tuned/bidaf_gru")}
+    first, other = records.values()
+    tied = other.articles | {"first_gold": first.articles["first_gold"]}
+    records["seeds/bidaf_1"] = replace(other, articles=tied)
+    assert 1 < SCRIPT["claims"](records)[0]["times the seed's luck"] < 2
 
 
 def changes(name, base):
