@@ -40,8 +40,8 @@ def main():
         parser.error("expected a run of minilm12 or minilm")
     held_out = read_splits(source.config).held_out
     pack(source, name)
+    members = [Run.open(member) for member in MEMBERS]
     for joined, sure_above in SURE_ABOVE.items():
-        members = [Run.open(member) for member in MEMBERS]
         describe(shipped_folder(joined), Ensemble(MEMBERS, SHARES, sure_above), members)
     for run in map(Run.open, [name, *SURE_ABOVE]):
         write_calibration(run.path, calibrate(open_model(run), held_out))

@@ -186,6 +186,8 @@ def claims(records):
         (claim, a, b, PRESETS[a].published.f1 - PRESETS[b].published.f1, PRESETS[a].decoder)
         for claim, a, b in DONG_AND_LI
     ]
+    # Two runs differ by √2 of one's SD: the widest, as a few seeds may tie by one measure.
+    luck = 2**0.5 * max((row["f1_sd"] for row in seeds(records)), default=0)
     names, rows = variants(records), []
     for claim, a, b, paper, measure in pairs:
         if a in names and b in names:
@@ -193,8 +195,7 @@ def claims(records):
             row = {"claim": claim, "paper": paper, **difference(record, other, measure)}
             own = [*settings_in("model"), "precision"]
             row["same recipe"] = not differences(record.config, other.config, own)
-            if spread := seeds(records):  # the widest, as a few seeds may tie by one measure
-                luck = 2**0.5 * max(one["f1_sd"] for one in spread)  # that of two runs' gap
+            if luck:
                 row["times the seed's luck"] = abs(row["f1_difference"]) / luck
             rows.append(row)
     return rows
