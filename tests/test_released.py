@@ -1,6 +1,6 @@
-"""What release ab456e5 wrote must open, and its commands must work.
+"""What releases ab456e5 and a109939 wrote must open, and their commands must work.
 
-The files in tests/released are that release's own. If a test here fails, mend the package.
+The files in tests/released are those releases' own. If a test here fails, mend the package.
 """
 
 import dataclasses
@@ -22,6 +22,8 @@ from qa_zoo.cli.flags import parse
 from qa_zoo.config.flagfiles import read_config
 from qa_zoo.config.presets import PRESETS
 from qa_zoo.data.reading import read_data, read_predictions
+from qa_zoo.documents.asking import Asker
+from qa_zoo.documents.index import Index
 from qa_zoo.storage.records import Record
 from qa_zoo.storage.runs import CHECKPOINT_FILE, PROGRESS_FILE, Run
 from qa_zoo.training.plan import make_plan
@@ -30,6 +32,7 @@ ANSWERS, FLAGS, LOGITS, PRINTED, SETTINGS, SHAPES = (
     json.loads((RELEASED / f"{name}.json").read_text())
     for name in ("answers", "flags", "logits", "printed", "presets", "weight_shapes")
 )
+ANSWERS["ensemble"] = json.loads((RELEASED / "ensemble.json").read_text())
 EXAMPLES = read_data(RELEASED / "dev.json").examples
 ASKED = [e.question for e in EXAMPLES], [e.context for e in EXAMPLES]
 
@@ -61,7 +64,7 @@ def copy(tmp_path, monkeypatch):
     return tmp_path / "released"
 
 
-@pytest.mark.parametrize("name", ["run", "compact", "onnx"])
+@pytest.mark.parametrize("name", ["run", "compact", "onnx", "ensemble"])
 def test_a_folder_gives_its_answers_and_is_left_as_it_was(name, copy):
     before = contents(copy)
     assert_answers_as(name, Reader.load(name))
@@ -79,6 +82,15 @@ def test_a_folder_opens_whole(name):
     progress = json.loads((run.path / "progress.json").read_text())
     assert_holds(dataclasses.asdict(run.progress()), progress)
     assert run.vectors()["embedding/table"].shape == (len(run.vocabulary()), 8)
+
+
+def test_every_ranking_weight_of_a_run_still_weighs_some_evidence(tmp_path):
+    stored = json.loads((RELEASED / "ensemble/calibration-ask.json").read_text())["weights"]
+    asker = Asker(Reader.load(RELEASED / "ensemble"))
+    assert asker.weights.order == asker.weights.confidence == stored
+    (tmp_path / "text.txt").write_text(EXAMPLES[0].context)
+    best, *_ = asker.consider(Index(tmp_path), EXAMPLES[0].question).candidates
+    assert best.evidence.keys() >= stored.keys()
 
 
 def test_a_record_opens_whole_and_scores_again():
