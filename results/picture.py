@@ -24,9 +24,10 @@ def points(records):
         Point(row["reader"], 1 / float(row["speed"].removesuffix("x")), row["SQuAD 1.1"])
         for row in card_tables.readers()
     ]
+    tuned = {model: records[f"tuned/{model}"] for model in tables.VARIANTS}
     variants = [
-        Point(model, records[name].progress.parameters / 1e6, tables.f1_of(records[name], "joint"))
-        for model, name in tables.variants(records).items()
+        Point(model, record.progress.parameters / 1e6, tables.f1_of(record, "joint"))
+        for model, record in tuned.items()
     ]
     return readers, variants
 

@@ -1,7 +1,7 @@
 """Rewrites the tables in README.md, docs/results.md and the model card from the records beside
 this file.
 
-A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`, once it has a row.
+A table goes between the lines `<!-- table: NAME -->` and `<!-- end -->`.
 Plain `F1` is always the `joint` decoder's, as in training, `evaluate` and `compare`.
 """
 
@@ -89,15 +89,11 @@ def main_runs(records):
     return {name: r for name, r in records.items() if not name.startswith(("studies/", "seeds/"))}
 
 
-def variants(records):
-    """The name of each variant's one record."""
-    return {model: name for model in VARIANTS if (name := f"tuned/{model}") in records}
-
-
 def papers(records):
     rows = []
-    for model, name in variants(records).items():
-        record, preset = records[name], PRESETS[model]
+    for model in VARIANTS:
+        name, preset = f"tuned/{model}", PRESETS[model]
+        record = records[name]
         measure = label = preset.decoder
         if preset.published:
             paper_f1 = preset.published.f1
@@ -136,7 +132,7 @@ def runs(records):
 def costs(records):
     """A table for each machine, as minutes don't compare between them."""
     tables = {}
-    for name, record in records.items():
+    for name, record in main_runs(records).items():
         hardware = re.sub(TRADE_WORDS, "", ", then ".join(record.progress.hardware))
         minutes = round(record.progress.seconds / 60)
         row = {hardware: name, "steps": record.progress.step, "training_minutes": minutes}
@@ -158,23 +154,20 @@ def first_gold(records):
     return rows
 
 
-def seed_scores(records, measure):
-    """Of `tuned/bidaf` and its further seeds, or none while it has no other."""
-    found = [r for name, r in records.items() if name.startswith("seeds/bidaf_")]
-    return [f1_of(r, measure) for r in (records["tuned/bidaf"], *found)] if found else []
-
-
 def seeds(records):
-    return [
-        {
-            "tuned/bidaf, by": measure.replace("_", " "),
-            "each seed": ", ".join(f"{f1:.2f}" for f1 in found),
-            "f1_mean": statistics.mean(found),
-            "f1_sd": statistics.stdev(found),
-        }
-        for measure in ("joint", "argmax", "constrained", "first_gold")
-        if (found := seed_scores(records, measure))
-    ]
+    names = ["tuned/bidaf", *(name for name in records if name.startswith("seeds/"))]
+    rows = []
+    for measure in ("joint", "argmax", "constrained", "first_gold"):
+        found = [f1_of(records[name], measure) for name in names]
+        rows.append(
+            {
+                "tuned/bidaf, by": measure.replace("_", " "),
+                "each seed": ", ".join(f"{f1:.2f}" for f1 in found),
+                "f1_mean": statistics.mean(found),
+                "f1_sd": statistics.stdev(found),
+            }
+        )
+    return rows
 
 
 def claims(records):
@@ -187,27 +180,21 @@ def claims(records):
         for claim, a, b in DONG_AND_LI
     ]
     # Two runs differ by √2 of one's SD: the widest, as a few seeds may tie by one measure.
-    luck = 2**0.5 * max((row["f1_sd"] for row in seeds(records)), default=0)
-    names, rows = variants(records), []
+    luck = 2**0.5 * max(row["f1_sd"] for row in seeds(records))
+    own, rows = [*settings_in("model"), "precision"], []
     for claim, a, b, paper, measure in pairs:
-        if a in names and b in names:
-            record, other = records[names[a]], records[names[b]]
-            row = {"claim": claim, "paper": paper, **difference(record, other, measure)}
-            own = [*settings_in("model"), "precision"]
-            row["same recipe"] = not differences(record.config, other.config, own)
-            if luck:
-                row["times the seed's luck"] = abs(row["f1_difference"]) / luck
-            rows.append(row)
+        record, other = records[f"tuned/{a}"], records[f"tuned/{b}"]
+        row = {"claim": claim, "paper": paper, **difference(record, other, measure)}
+        row["same recipe"] = not differences(record.config, other.config, own)
+        row["times the seed's luck"] = abs(row["f1_difference"]) / luck
+        rows.append(row)
     return rows
 
 
 def studies(records):
-    """Each study that has a record, against Adam's, by Dong and Li's decoder."""
-    names = [name for name in STUDIES if name in records]
-    if not (names and (adam := records.get("studies/adam"))):
-        return []
-    rows = []
-    for name in ("studies/adam", *names):
+    """Each against Adam's, by Dong and Li's decoder."""
+    adam, rows = records["studies/adam"], []
+    for name in ("studies/adam", *STUDIES):
         record, gap, verdict = records[name], dict.fromkeys(DIFFERENCE), None
         if record is not adam:
             gap = difference(record, adam, adam.paper_decoder)
@@ -241,7 +228,7 @@ def with_tables(page, records):
         name = found[2]
         rows = TABLES[name](records) if name in TABLES else card_tables.TABLES[name]()
         tables = rows if name == "costs" else [rows]
-        return found[1] + "".join(f"\n{format_table(t, 'markdown')}\n" for t in tables if t) + "\n"
+        return found[1] + "".join(f"\n{format_table(t, 'markdown')}\n" for t in tables) + "\n"
 
     return re.sub(r"(<!-- table: (\w+) -->\n).*?(?=<!-- end -->)", table, page, flags=re.S)
 

@@ -39,34 +39,32 @@ def test_each_variant_has_one_row_which_passes_its_paper_and_has_the_f1_of_compa
         assert row["as the paper scores"] == by_paper > row["paper_f1"]
 
 
-def test_studies_have_a_table_only_with_their_records_and_adams():
-    page = "<!-- table: studies -->\n<!-- end -->"
+def test_a_study_is_judged_by_its_interval_against_adam():
     adam, worse, better = (
         RECORDS[f"tuned/{name}"]
         for name in ("coattention_lstm2", "baseline", "coattention_selfattn_lstm2")
     )
-    for records in ({}, {"studies/adam": adam}, {"studies/sgd_0.1": worse}):
-        assert "|" not in SCRIPT["with_tables"](page, records)
-    records = {"adam": adam, "sgd_0.1": worse, "sgd_0.5": better, "truncated": adam}
-    records = {f"studies/{name}": replace(record) for name, record in records.items()}
+    records = {name: replace(adam) for name in ("studies/adam", *SCRIPT["STUDIES"])}
+    records |= {"studies/sgd_0.1": worse, "studies/sgd_0.5": better}
     rows = SCRIPT["studies"](records)
-    verdicts = [f"{side} after 8 epochs" for side in ("Behind", "Ahead", "No clear gap")]
+    verdicts = [f"{side} after 8 epochs" for side in ("Behind", "Ahead", *["No clear gap"] * 3)]
     assert [row["verdict"] for row in rows] == [None, *verdicts]
     gap = worse.metrics["constrained"]["f1"] - adam.metrics["constrained"]["f1"]
     assert rows[1]["f1_difference"] == pytest.approx(gap)
-    assert "About 5 F1 worse" in SCRIPT["with_tables"](page, records)
-    assert SCRIPT["runs"](records) == []
+    assert rows[-1]["paper's finding"] == "About 5 F1 worse"
+    assert SCRIPT["runs"](records) == SCRIPT["costs"](records) == []
+
+
+def with_one_more_seed(record):
+    return SCRIPT["main_runs"](RECORDS) | {"seeds/bidaf_1": record}
 
 
 def test_further_seeds_give_a_spread_by_which_the_claims_are_judged():
-    records = {name: RECORDS[name] for name in ("tuned/bidaf", "tuned/bidaf_gru")}
-    assert SCRIPT["seeds"](records) == []
-    assert "times the seed's luck" not in SCRIPT["claims"](records)[0]
-    records["seeds/bidaf_1"] = RECORDS["tuned/bidaf_gru"]  # so the gap is just the seed's luck
-    a, b = (RECORDS[name].metrics["joint"]["f1"] for name in ("tuned/bidaf", "tuned/bidaf_gru"))
+    records = with_one_more_seed(RECORDS["tuned/bidaf_gru"])  # so the gap is just the seed's luck
+    ours, other = (RECORDS[name].metrics for name in ("tuned/bidaf", "tuned/bidaf_gru"))
+    a, b = ours["joint"]["f1"], other["joint"]["f1"]
     row = SCRIPT["seeds"](records)[0]
     assert (row["f1_mean"], row["f1_sd"]) == pytest.approx(((a + b) / 2, abs(a - b) / 2**0.5))
-    ours, other = (RECORDS[name].metrics for name in ("tuned/bidaf", "tuned/bidaf_gru"))
     claim = SCRIPT["claims"](records)[0]
     gaps = [abs(ours[decoder]["f1"] - other[decoder]["f1"]) for decoder in ("joint", "argmax")]
     assert claim["f1_difference"] > max(gaps)  # so its own measure has the widest spread
@@ -74,10 +72,9 @@ def test_further_seeds_give_a_spread_by_which_the_claims_are_judged():
 
 
 def test_seeds_that_tie_by_a_claim_s_measure_do_not_make_it_certain():
-    records = {name: RECORDS[name] for name in ("tuned/bidaf", "tuned/bidaf_gru")}
-    first, other = records.values()
+    first, other = RECORDS["tuned/bidaf"], RECORDS["tuned/bidaf_gru"]
     tied = other.articles | {"first_gold": first.articles["first_gold"]}
-    records["seeds/bidaf_1"] = replace(other, articles=tied)
+    records = with_one_more_seed(replace(other, articles=tied))
     assert 1 < SCRIPT["claims"](records)[0]["times the seed's luck"] < 2
 
 
