@@ -155,7 +155,7 @@ def first_gold(records):
 
 
 def seeds(records):
-    names = ["tuned/bidaf", *(name for name in records if name.startswith("seeds/"))]
+    names = ["tuned/bidaf", *(name for name in records if name.startswith("seeds/bidaf_"))]
     rows = []
     for measure in ("joint", "argmax", "constrained", "first_gold"):
         found = [f1_of(records[name], measure) for name in names]

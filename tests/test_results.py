@@ -71,6 +71,11 @@ def test_further_seeds_give_a_spread_by_which_the_claims_are_judged():
     assert claim["times the seed's luck"] == pytest.approx(1)
 
 
+def test_another_model_s_seed_is_no_part_of_the_spread():
+    records = RECORDS | {"seeds/baseline_1": RECORDS["tuned/baseline"]}
+    assert SCRIPT["seeds"](records) == SCRIPT["seeds"](RECORDS)
+
+
 def test_seeds_that_tie_by_a_claim_s_measure_do_not_make_it_certain():
     first, other = RECORDS["tuned/bidaf"], RECORDS["tuned/bidaf_gru"]
     tied = other.articles | {"first_gold": first.articles["first_gold"]}
