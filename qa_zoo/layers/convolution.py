@@ -36,6 +36,7 @@ class ConvolutionBlock(keras.layers.Layer):
         dropout: The rate at which each sub-layer's output is dropped.
         skip_rates: For each sub-layer, the probability that a training row skips it whole. That
             is stochastic depth. By default, none is skipped.
+        variational: Whether all the tokens of a row share one dropout mask, which is faster.
 
     Call arguments:
         x: (B, N, D).
@@ -56,11 +57,12 @@ class ConvolutionBlock(keras.layers.Layer):
         heads: int,
         dropout: float = 0.0,
         skip_rates: tuple[float, ...] = (),
+        variational: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.convolutions, self.kernel_size, self.heads = convolutions, kernel_size, heads
-        self.dropout, self.skip_rates = dropout, tuple(skip_rates)
+        self.dropout, self.skip_rates, self.variational = dropout, tuple(skip_rates), variational
         self.drop = SequenceDropout(dropout, name="dropout", dtype=self.dtype_policy)
         self.skips = [
             keras.layers.Dropout(rate, (None, 1, 1), name=f"skip_{index}", dtype=self.dtype_policy)
@@ -90,7 +92,11 @@ class ConvolutionBlock(keras.layers.Layer):
             return fused(_layer_norm, x, self.gammas[index], self.betas[index], training=training)
 
         def added(index: int, update: Tensor) -> Tensor:
-            return x + self.skips[index](self.drop(update, training=training), training=training)
+            if not training or not (self.dropout or self.skips[index].rate):
+                return x + update
+            # Both masks are drawn on ones, so that a variational one is as small as one token.
+            kept = self.drop(ops.ones_like(x[:, :1] if self.variational else x), training=True)
+            return x + update * self.skips[index](kept, training=True)
 
         x = x + ops.cast(_position_encoding(ops.shape(x)[1], x.shape[-1]), x.dtype)
         is_real = ops.cast(ops.expand_dims(sequence_mask, 2), x.dtype)

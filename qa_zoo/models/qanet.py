@@ -124,8 +124,8 @@ def _blocks(
         places = range(index * each + 1, (index + 1) * each + 1)
         skip_rates = tuple(config.layer_dropout * place / (count * each) for place in places)
         sizes = convolutions, kernel_size, config.attention_heads
-        block = layers.ConvolutionBlock(*sizes, config.dropout, skip_rates, name=f"{name}_{index}")
-        stack.append(block)
+        dropouts = config.dropout, skip_rates, config.variational_dropout
+        stack.append(layers.ConvolutionBlock(*sizes, *dropouts, name=f"{name}_{index}"))
 
     def encode(sequence: Tensor, mask: Tensor) -> Tensor:
         for block in stack:
