@@ -357,3 +357,25 @@ def test_convolution_block():
         return x + dense(relu(dense(norm(x, 3), "hidden")), "project")
 
     check(outputs, equations)
+
+
+@pytest.mark.parametrize(
+    ("options", "shared"),  # the axes along which one draw holds
+    [
+        ({"dropout": 0.5}, ()),
+        ({"dropout": 0.5, "variational": True}, (1,)),
+        ({"skip_rates": (0.0, 0.5)}, (1, 2)),
+    ],
+)
+def test_a_convolution_block_drops_numbers_columns_or_whole_sub_layers(options, shared):
+    keras.utils.set_random_seed(0)
+    block = layers.ConvolutionBlock(0, kernel_size=3, heads=2, **options)
+    x, mask = np.zeros((40, 5, 8), np.float32), np.ones((40, 5), bool)
+    block.build(x.shape)
+    for layer in (block.mix, block.project):
+        layer.kernel.assign(np.zeros((8, 8)))
+    positions = np.asarray(block(x, mask))
+    block.project.bias.assign(np.ones(8))  # so the last sub-layer adds 1, and the other nothing
+    added = np.round(np.asarray(block(x, mask, training=True)) - positions, 4)
+    assert set(added.flat) == {0, 2}
+    assert tuple(axis for axis in range(3) if not np.ptp(added, axis=axis).any()) == shared
