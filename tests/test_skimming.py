@@ -19,7 +19,7 @@ PAIRS = [(e.question, e.context) for e in read_data(TRAIN).examples[::10]]
 def skim_layer(threshold, bias=0.0):
     layer, rng = layers.Skim(reach=1, threshold=threshold), np.random.default_rng(0)
     layer.build((None, None, 8))
-    layer.odds.set_weights([rng.normal(size=(64, 1)) * 3, np.float32([bias])])
+    layer.odds.set_weights([rng.normal(size=(64, 1)) * 3 / 16, np.float32([bias / 16])])
     return layer, rng.normal(size=(1, 16, 8)).astype(np.float32)
 
 
@@ -31,7 +31,7 @@ def test_the_layer_follows_its_equations(bias):
     w1, b1, w2, b2, w3, b3 = layer.get_weights()
     features, context = np.maximum(x[0] @ w1 + b1, 0), np.flatnonzero(numbers[0] > 4)
     means = np.array([features[context[abs(context - at) <= 1]].mean(0) for at in context])
-    wanted = (np.maximum(means @ w2 + b2, 0) @ w3 + b3)[:, 0]
+    wanted = 16 * (np.maximum(means @ w2 + b2, 0) @ w3 + b3)[:, 0]
     np.testing.assert_allclose(logits[0, context], wanted, atol=1e-4)
     stays = context[(wanted >= 0) | (wanted >= wanted.max() - 1)]
     assert 0 < len(stays) < len(context)
@@ -75,7 +75,7 @@ def test_the_layers_train_and_every_engine_drops_the_same_pieces(tmp_path):
     weights, metadata = read_arrays(run / "weights-final.safetensors")
     for name in ("skim_1/odds/kernel", "skim_2/odds/kernel"):
         assert weights[name].any()
-        weights[name] = np.random.default_rng(0).normal(0, 20, (64, 1)).astype(np.float32)
+        weights[name] = np.random.default_rng(0).normal(0, 20 / 16, (64, 1)).astype(np.float32)
     for name in weights:  # with its random norms, the made model gives all pieces one state
         if name.endswith("gamma"):
             weights[name] = np.ones_like(weights[name])

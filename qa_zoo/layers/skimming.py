@@ -20,6 +20,7 @@ from qa_zoo.layers.base import (
 )
 
 _UNITS = 64
+_GAIN = 16.0  # on the logits, which would otherwise grow too slowly at an encoder's learning rate
 _MARGIN = 1.0  # in logits; pieces this close to a context's best are kept however low it scores
 
 
@@ -64,7 +65,7 @@ class Skim(keras.layers.Layer):
         is_near = ops.logical_and(distances <= self.reach, ops.expand_dims(in_context, 1))
         near = ops.cast(is_near, x.dtype)  # (B, L, L)
         total, count = ops.matmul(near, self.features(x)), ops.sum(near, axis=2, keepdims=True)
-        logits = self.odds(self.hidden(total / ops.maximum(count, 1)))[:, :, 0]
+        logits = _GAIN * self.odds(self.hidden(total / ops.maximum(count, 1)))[:, :, 0]
         logits = mask_logits(logits, in_context)
         is_likely = ops.logical_or(
             ops.sigmoid(logits) >= self.threshold,
