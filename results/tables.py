@@ -64,7 +64,7 @@ def read_records():
 
 
 def epochs(record):
-    return record.config.epochs or round(record.progress.examples / TRAINING_QUESTIONS)
+    return round(record.progress.examples / TRAINING_QUESTIONS)
 
 
 def f1_of(record, measure):
