@@ -164,6 +164,24 @@ def test_a_near_miss_knows_a_word_by_any_ending(context, missed):
     assert [example.question for example in near_misses([asked], 0.99, 0)] == missed
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "left"),
+    [
+        ("The probation period is a year. ", " Ask Jo.", "The probation period is a year. Ask Jo."),
+        ("Probation period: a year\n", "\nPay: weekly", "Probation period: a year\nPay: weekly"),
+        ("We are glad to have you. ", "", None),  # nothing resembles the answer's sentence
+        ("The probation period is one month. ", "", None),  # the answer would still be there
+        ("The probation period is a month. ", "", None),  # and so would a part of it
+    ],
+)
+def test_a_near_miss_keeps_the_sentence_that_resembles_the_answers(before, after, left):
+    context = f"{before}You then give one month of warning.{after}"
+    gold = Gold("one month", context.rindex("one month"))
+    asked = Example("1", "What is the notice period past probation?", context, (gold,))
+    wanted = [replace(asked, id="1:near-miss", context=left, answers=())] if left else []
+    assert near_misses([asked], 0.99, 0) == wanted
+
+
 def test_a_title_and_a_heading_stand_before_contexts_with_and_without_an_answer():
     asked = Example("1", "Who built the mill?", "Ann did.", (Gold("Ann", 0),), "Old_Town")
     examples = [replace(asked, answers=kind) for kind in (asked.answers, ()) for _ in range(40)]

@@ -1,7 +1,7 @@
 """Questions that only look answerable, made by rule from answerable ones, for `--near_misses`.
 
-Each rule changes a word that the question shares with its context to one that the context lacks,
-so that the text no longer says.
+Most rules change a word that the question shares with its context to one that the context lacks,
+so that the text no longer says. One removes the answer's sentence, where another resembles it.
 """
 
 import random
@@ -26,6 +26,8 @@ _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:e|es|s|ed|ing)$")
 _NEGATION = re.compile(r"\b(?:no|not|never|none|nor|without|except|cannot)\b|n['\u2019]t\b", re.I)
 _SUBJECT_AND_VERB = re.compile(r"^(?:Who|What|Which)(?: \w+){0,3}? (?:is|are|was|were|can|has) ")
+_SENTENCE_END = re.compile(r"\n+|(?<=[a-z0-9)]{2}[.?!]) +(?=[A-Z])")  # or a line's end
+_LEAST_SHARED = 0.5  # of a question's longer words, in a sentence that resembles the answer's
 _PASSIVE = re.compile(r"(?:\w+ed|known|found|made|held|seen)\b")
 
 
@@ -41,9 +43,12 @@ def near_misses(examples: Sequence[Example], share: float, seed: int) -> list[Ex
         names[example.article] += [name[0] for name in _names(example.question)]
     found: list[Example] = []
     for example in rng.sample(answerable, len(answerable)):
-        if questions := list(_changed(example, names[example.article], rng)):
-            question, id_ = rng.choice(questions), f"{example.id}:near-miss"
-            found.append(replace(example, id=id_, question=question, answers=()))
+        questions = _changed(example, names[example.article], rng)
+        missed = [replace(example, question=question) for question in questions]
+        if context := _without_answer(example):
+            missed.append(replace(example, context=context))
+        if missed:
+            found.append(replace(rng.choice(missed), id=f"{example.id}:near-miss", answers=()))
         if len(found) == wanted:
             break
     return found
@@ -57,6 +62,32 @@ def _names(question: str) -> Iterator[re.Match[str]]:
 def _stems(text: str) -> set[str]:
     """Return the words without their endings, so that "open" is found in "The shop opens"."""
     return {_ENDING.sub("", word) for word in _WORD.findall(text.lower())}
+
+
+def _long_stems(text: str) -> set[str]:
+    """Return the stems of more than three characters, which leaves out most function words."""
+    return {stem for stem in _stems(text) if len(stem) > 3}
+
+
+def _without_answer(example: Example) -> str | None:
+    """Return the context less the answer's sentence, if another has many of the question's words.
+
+    "The probation period is three months" is then left for a question about the notice period.
+    """
+    assert example.answers
+    context, gold = example.context, example.answers[0]
+    if gold.start is None:
+        return None
+    starts = [0, *(found.end() for found in _SENTENCE_END.finditer(context)), len(context)]
+    first = max(start for start in starts if start <= gold.start)
+    last = min(start for start in starts if start >= gold.start + len(gold.text))
+    rest = (context[:first] + context[last:]).rstrip()
+    asked = _long_stems(example.question) - _stems("what when where which")
+    # A part of the answer, such as a surname, would still answer.
+    if gold.text.lower() in rest.lower() or (_long_stems(gold.text) - asked) & _stems(rest):
+        return None
+    shared = max(len(asked & _stems(sentence)) for sentence in _SENTENCE_END.split(rest))
+    return rest if shared >= max(2, _LEAST_SHARED * len(asked)) else None
 
 
 def _changed(example: Example, names: Sequence[str], rng: random.Random) -> Iterator[str]:
