@@ -1,4 +1,4 @@
-"""A transformer's step, which takes a large batch in parts. test_jax.py runs this on JAX too."""
+"""A step that takes a large batch in parts. test_jax.py runs this on JAX too."""
 
 import numpy as np
 import pytest
@@ -35,3 +35,10 @@ def test_a_small_card_takes_parts_that_make_the_update_of_the_whole_batch(tmp_pa
     assert max(np.abs(moved[name] - before[name]).max() for name in moved) > 0.01
     for name in moved:
         np.testing.assert_allclose(weights[name], moved[name], atol=1e-5, err_msg=name)
+
+
+def test_qanet_takes_a_batch_of_long_paragraphs_in_parts(tmp_path):
+    plan = make_plan(tiny_run(tmp_path / "run", "qanet", model_blocks=1, attention_heads=2))
+    step = make_step(plan.run.config, plan.losses, 10)
+    shapes = (128, 400), (512, 400), (512, 64)
+    assert [step.count_parts({"context_ids": np.ones(shape)}) for shape in shapes] == [1, 4, 1]

@@ -23,6 +23,7 @@ from qa_zoo.training.losses import Loss
 from qa_zoo.training.optimizers import make_optimizer
 
 _PIECE_BYTES = 2**20  # of activations, which twelve layers keep for each word piece
+_BLOCK_BYTES = 80 * 2**10  # which a block of QANet's model encoder keeps for each token
 _CPU_BYTES = 6 * 2**30  # of activations at once
 _GPU_SHARE = 0.75  # of a card's memory, for activations
 
@@ -101,14 +102,18 @@ class Step(abc.ABC):
     def count_parts(self, batch: Any, replicas: int = 1) -> int:
         """Return how many parts to take a batch in, one after another, adding their gradients.
 
-        Otherwise a transformer's batch of long windows, hours into a run, could exhaust the
-        memory. The number is a power of two, since each is compiled anew.
+        Otherwise a batch of long windows, hours into a run, could exhaust the memory in a deep
+        stack of self-attention. The number is a power of two, since each is compiled anew.
         """
-        if "piece_ids" not in batch:
+        if "piece_ids" in batch:
+            ids, size = batch["piece_ids"], _PIECE_BYTES
+        elif blocks := getattr(self.config, "model_blocks", 0):
+            ids, size = batch["context_ids"], blocks * _BLOCK_BYTES
+        else:
             return 1
-        rows, length = batch["piece_ids"].shape
+        rows, length = ids.shape[:2]
         parts, rows = 1, rows // replicas
-        while rows * length * _PIECE_BYTES > parts * self._memory and rows >= 2 * parts:
+        while rows * length * size > parts * self._memory and rows >= 2 * parts:
             parts *= 2
         return parts
 
