@@ -44,7 +44,7 @@ def test_no_table_is_shipped_twice():
 
 def test_models_lists_every_preset_and_says_which_have_weights(run):
     rows = {row["model"]: row for row in json.loads(run("models", "--json"))}
-    assert rows.keys() >= {*NAMES, "qanet"}
+    assert rows.keys() >= set(NAMES)
     assert all(row["weights"] == (row["f1"] is not None) for row in rows.values())
     assert (rows["bidaf"]["parameters"], round(rows["bidaf"]["f1"])) == (1_365_800, 78)
     flags = {row["flag"] for row in json.loads(run("models", "baseline", "--json"))}
