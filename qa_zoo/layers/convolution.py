@@ -63,7 +63,7 @@ class ConvolutionBlock(keras.layers.Layer):
         super().__init__(**kwargs)
         self.convolutions, self.kernel_size, self.heads = convolutions, kernel_size, heads
         self.dropout, self.skip_rates, self.variational = dropout, tuple(skip_rates), variational
-        self.drop = SequenceDropout(dropout, name="dropout", dtype=self.dtype_policy)
+        self.drop = SequenceDropout(dropout, variational, name="dropout", dtype=self.dtype_policy)
         self.skips = [
             keras.layers.Dropout(rate, (None, 1, 1), name=f"skip_{index}", dtype=self.dtype_policy)
             for index, rate in enumerate(skip_rates or [0.0] * (convolutions + 2))
@@ -92,11 +92,7 @@ class ConvolutionBlock(keras.layers.Layer):
             return fused(_layer_norm, x, self.gammas[index], self.betas[index], training=training)
 
         def added(index: int, update: Tensor) -> Tensor:
-            if not training or not (self.dropout or self.skips[index].rate):
-                return x + update
-            # Both masks are drawn on ones, so that a variational one is as small as one token.
-            kept = self.drop(ops.ones_like(x[:, :1] if self.variational else x), training=True)
-            return x + update * self.skips[index](kept, training=True)
+            return x + self.skips[index](self.drop(update, training=training), training=training)
 
         x = x + ops.cast(_position_encoding(ops.shape(x)[1], x.shape[-1]), x.dtype)
         is_real = ops.cast(ops.expand_dims(sequence_mask, 2), x.dtype)
