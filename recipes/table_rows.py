@@ -8,12 +8,11 @@ rows. `answer` is the answer's range of characters. Lines where it is null are l
 """
 
 import argparse
-import gzip
-import json
 from pathlib import Path
 
 from qa_zoo.data.examples import Example, Gold
 from qa_zoo.data.formats.squad import to_squad
+from qa_zoo.system.files import parse_json, read_text
 from qa_zoo.system.writing import write_json
 
 
@@ -30,10 +29,8 @@ def main():
     parser.add_argument("sources", nargs="+")
     parser.add_argument("--output", type=Path, required=True)
     arguments = parser.parse_args()
-    examples = []
-    for source in arguments.sources:
-        with gzip.open(source, "rt", encoding="utf-8") as lines:
-            examples += [to_example(row) for row in map(json.loads, lines) if row["answer"]]
+    rows = (row for source in arguments.sources for _, row in parse_json(read_text(source)))
+    examples = [to_example(row) for row in rows if row["answer"]]
     write_json(arguments.output, to_squad(examples))
     print(f"{arguments.output}: {len(examples):,} questions")
 
